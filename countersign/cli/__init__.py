@@ -1,0 +1,47 @@
+"""The command line. Each module here gives an `app` of commands, and imports Django only inside them."""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+from operations.base.errors import Refusal
+
+
+def main() -> None:
+    try:
+        _application()(prog_name="countersign")
+    except Exception as error:
+        if (message := _explanation(error)) is None:
+            raise
+        sys.exit(message)
+
+
+def _application() -> typer.Typer:
+    application = typer.Typer(
+        help="A gateway between AI agents and actions that cannot be undone.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,  # Importing rich would double the time that --help takes.
+    )
+    for module in pkgutil.iter_modules(__path__, f"{__name__}."):
+        application.add_typer(importlib.import_module(module.name).app)
+    return application
+
+
+def _explanation(error: Exception) -> str | None:
+    """What to say of a failure that the user can cure. Any other is a bug, and keeps its traceback."""
+    if isinstance(error, Refusal):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}." if error.filename else str(error)
+
+    import django.db
+    import psycopg
+
+    if isinstance(error, django.db.OperationalError | django.db.InterfaceError | psycopg.OperationalError):
+        reason = str(error).partition("\n")[0]
+        return f"The database is not answering: {reason}"
+    return None

@@ -1,0 +1,42 @@
+"""Checks that the database answers, and brings its schema up to date."""
+
+import time
+from typing import Any
+
+import psycopg
+from django.core.management import call_command
+from django.db import connections
+from django.db.migrations.executor import MigrationExecutor
+
+from countersign.stack.errors import CannotStart
+
+MIGRATION_LOCK = int.from_bytes(b"migrate")
+
+
+def prepare(*, migrate: bool) -> None:
+    with _connect_directly() as session:
+        if migrate and _has_pending_migrations():
+            # Polled, because a waiting statement would deadlock with a concurrent index build.
+            while session.execute("SELECT pg_try_advisory_lock(%s)", [MIGRATION_LOCK]).fetchone() != (True,):
+                time.sleep(0.1)
+            call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
+    connections.close_all()
+
+
+def disconnect() -> None:
+    connections.close_all()
+    connections["default"].close_pool()  # type: ignore[attr-defined]
+
+
+def _connect_directly() -> psycopg.Connection[Any]:
+    """Not through the pool, which retries until its timeout and then hides the reason."""
+    parameters = {"connect_timeout": 10, **connections["default"].get_connection_params()}
+    try:
+        return psycopg.connect(**parameters, autocommit=True)
+    except psycopg.Error as error:
+        raise CannotStart(f"DATABASE_URL: cannot connect: {str(error).splitlines()[0]}") from error
+
+
+def _has_pending_migrations() -> bool:
+    executor = MigrationExecutor(connections["default"])
+    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))

@@ -1,0 +1,116 @@
+"""How commands share a private service: the first starts its keeper, and the keeper stops it after the last.
+
+Three locks in the data folder do it. Every command holds `users` shared, the keeper holds `keeper`, and `door` lets
+one command at a time arrive or leave.
+"""
+
+import fcntl
+import pickle
+import re
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from countersign.stack.errors import CannotStart
+from countersign.stack.locks import is_held, lock, try_lock
+from countersign.stack.postgres import Postgres
+from countersign.stack.valkey import Valkey
+
+Service = Postgres | Valkey
+
+START_TIMEOUT_S = 300  # PostgreSQL may have a crash to recover from.
+PLAIN_SOCKET_FOLDER = re.compile(r"[A-Za-z0-9_./-]{1,85}")
+
+
+def state_file(service: Service, suffix: str) -> Path:
+    return service.folder.file(f"{service.name}.{suffix}")
+
+
+@contextmanager
+def shared(service: Service) -> Iterator[str]:
+    """Use the service, starting it if nobody has, and give its URL."""
+    with ExitStack() as stack:
+        sockets = stack.enter_context(_short_path(service.home))
+        with lock(state_file(service, "door")):
+            stack.callback(_leave, service, lock(state_file(service, "users"), fcntl.LOCK_SH))
+            _ensure_keeper(service)
+        _await_answer(service, sockets)
+        stack.enter_context(_watching(service))
+        yield service.url(sockets)
+
+
+def _ensure_keeper(service: Service) -> None:
+    keeper_lock = try_lock(state_file(service, "keeper"))
+    if keeper_lock is None:
+        return
+    with keeper_lock, state_file(service, "log").open("ab") as log:
+        orders = pickle.dumps((service, service.prepare(), keeper_lock.fileno()))
+        keeper = subprocess.Popen(
+            [sys.executable, "-P", "-m", "countersign.stack.keeper"],
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            pass_fds=[keeper_lock.fileno()],
+            start_new_session=True,
+        )
+    threading.Thread(target=keeper.communicate, args=(orders,), daemon=True).start()
+
+
+def _await_answer(service: Service, sockets: Path) -> None:
+    deadline = time.monotonic() + START_TIMEOUT_S
+    while not service.answers(sockets):
+        with lock(state_file(service, "door")):
+            kept = is_held(state_file(service, "keeper"))
+        if not kept or time.monotonic() > deadline:
+            log = state_file(service, "log")
+            last_lines = "\n".join(log.read_text(errors="replace").splitlines()[-5:])
+            raise CannotStart(f"The private {service.name} did not start. The end of {log}:\n{last_lines}")
+        time.sleep(0.02)
+
+
+@contextmanager
+def _watching(service: Service) -> Iterator[None]:
+    """Replace a keeper that is killed or gives up."""
+    leaving = threading.Event()
+
+    def watch() -> None:
+        while not leaving.wait(1):
+            with suppress(CannotStart, OSError), lock(state_file(service, "door")):
+                _ensure_keeper(service)
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        leaving.set()
+        watcher.join()
+
+
+def _leave(service: Service, users_lock: IO[bytes]) -> None:
+    """The last to leave waits for the service to stop, so that the folder can then be copied or deleted."""
+    with lock(state_file(service, "door")):
+        users_lock.close()
+        if is_held(state_file(service, "users")):
+            # Other commands share it and let us straight through; a keeper that is stopping does not.
+            lock(state_file(service, "users"), fcntl.LOCK_SH).close()
+        else:
+            lock(state_file(service, "keeper")).close()
+
+
+@contextmanager
+def _short_path(folder: Path) -> Iterator[Path]:
+    """A name for the folder that fits in a socket's address and needs no quoting in a URL."""
+    if PLAIN_SOCKET_FOLDER.fullmatch(str(folder)):
+        yield folder
+        return
+    with tempfile.TemporaryDirectory(prefix="countersign-", dir="/tmp") as private:
+        link = Path(private, folder.name)
+        link.symlink_to(folder)
+        yield link
