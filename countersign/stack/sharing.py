@@ -40,7 +40,7 @@ def shared(service: Service) -> Iterator[str]:
         with lock(state_file(service, "door")):
             stack.callback(_leave, service, lock(state_file(service, "users"), fcntl.LOCK_SH))
             _ensure_keeper(service)
-        _await_answer(service, sockets)
+        await_answer(service)
         stack.enter_context(_watching(service))
         yield service.url(sockets)
 
@@ -62,16 +62,20 @@ def _ensure_keeper(service: Service) -> None:
     threading.Thread(target=keeper.communicate, args=(orders,), daemon=True).start()
 
 
-def _await_answer(service: Service, sockets: Path) -> None:
+def await_answer(service: Service) -> None:
     deadline = time.monotonic() + START_TIMEOUT_S
-    while not service.answers(sockets):
-        with lock(state_file(service, "door")):
-            kept = is_held(state_file(service, "keeper"))
-        if not kept or time.monotonic() > deadline:
-            log = state_file(service, "log")
-            last_lines = "\n".join(log.read_text(errors="replace").splitlines()[-5:])
-            raise CannotStart(f"The private {service.name} did not start. The end of {log}:\n{last_lines}")
-        time.sleep(0.02)
+    with _short_path(service.home) as sockets:
+        while not service.answers(sockets):
+            if not _is_kept(service) or time.monotonic() > deadline:
+                log = state_file(service, "log")
+                last_lines = "\n".join(log.read_text(errors="replace").splitlines()[-5:])
+                raise CannotStart(f"The private {service.name} did not start. The end of {log}:\n{last_lines}")
+            time.sleep(0.02)
+
+
+def _is_kept(service: Service) -> bool:
+    with lock(state_file(service, "door")):  # Or a newcomer could take our probe of the lock for a keeper.
+        return is_held(state_file(service, "keeper"))
 
 
 @contextmanager

@@ -10,12 +10,13 @@ from countersign.stack.services import Services, provided
 
 
 @contextmanager
-def connected(migrate: bool = True) -> Iterator[Services]:
+def connected(migrate: bool = True, *, url: str = "") -> Iterator[Services]:
     """Set Django up on the services that the environment names, and on the data folder's for the rest.
 
-    Django reads its settings once, so a process can connect to only one database in its life.
+    `url` stands in for an unset COUNTERSIGN_URL. Django reads its settings once, so a process gets one database.
     """
-    with provided(DataFolder.from_environment(), os.environ) as services, _exported(services.environment):
+    given = {**os.environ, "COUNTERSIGN_URL": os.environ.get("COUNTERSIGN_URL") or url}
+    with provided(DataFolder.from_environment(), given) as services, _exported(services.environment):
         import django
 
         from countersign.stack import database

@@ -1,0 +1,105 @@
+"""What each of Countersign's processes runs: `python -m countersign.stack.roles ROLE [HOST PORT]`."""
+
+import logging.config
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import warnings
+from typing import TYPE_CHECKING, Any
+
+from countersign.logs import LOGGING
+from countersign.stack.processes import die_with
+
+if TYPE_CHECKING:
+    from celery import Celery
+
+MOST_WEB_WORKERS = 4
+WEB_THREADS = 128
+WEB_PATIENCE_S = 5
+WORKER_THREADS = 12
+
+log = logging.getLogger("countersign.stack.roles")
+
+
+def web(host: str, port: str) -> None:
+    from granian import Granian
+    from granian.constants import HTTPModes, Interfaces
+    from granian.log import LogLevels
+
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    Granian(
+        "countersign.wsgi:application",
+        address=host,
+        port=int(port),
+        interface=Interfaces.WSGI,
+        http=HTTPModes.http1,
+        websockets=False,
+        workers=min(cores, MOST_WEB_WORKERS),
+        blocking_threads=WEB_THREADS,
+        workers_kill_timeout=WEB_PATIENCE_S,
+        log_level=LogLevels.error,
+        log_dictconfig=LOGGING,
+    ).serve(target_loader=_load_application, wrap_loader=False)
+
+
+def worker() -> None:
+    from celery.exceptions import SecurityWarning
+
+    warnings.simplefilter("ignore", SecurityWarning)  # It warns of root, which is who runs most containers.
+    process = _celery().Worker(
+        hostname=f"{os.getpid()}@{os.uname().nodename}",
+        pool="threads",
+        concurrency=WORKER_THREADS,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+        quiet=True,
+    )
+    process.start()
+    sys.exit(process.exitcode)
+
+
+def scheduler() -> None:
+    _celery().Beat(scheduler="celery.beat:Scheduler", quiet=True).run()
+
+
+def _load_application() -> Any:
+    """Runs in each of granian's workers, which would otherwise hold the port after their parent is killed."""
+    if parent := multiprocessing.parent_process():
+        die_with(parent.pid or 0, signal.SIGKILL)
+    _log_as_json()
+    from countersign.wsgi import application
+
+    return application
+
+
+def _celery() -> "Celery":
+    from celery.signals import setup_logging
+
+    from countersign.celery import app
+
+    setup_logging.connect(lambda **_: None, weak=False)  # With no receiver, Celery replaces our handlers.
+    os.environ["CELERY_SKIP_CHECKS"] = "1"  # Django's checks would load every page into a process that serves none.
+    return app
+
+
+def _log_as_json() -> None:
+    logging.config.dictConfig(LOGGING)
+    logging.captureWarnings(True)
+    sys.excepthook = lambda _type, error, _frames: log.critical("A process crashed", exc_info=error)
+    threading.excepthook = lambda crash: log.error("A thread crashed", exc_info=crash.exc_value)
+
+
+if __name__ == "__main__":
+    _log_as_json()
+    match sys.argv[1:]:
+        case ["web", host, port]:
+            web(host, port)
+        case ["worker"]:
+            worker()
+        case ["scheduler"]:
+            scheduler()
+        case _:
+            sys.exit(__doc__)
