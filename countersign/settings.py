@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 import environ
 from csp.constants import NONE, SELF
 
+from countersign import logs
 from operations.base import limits
 
 env = environ.Env()
@@ -25,11 +26,14 @@ ROOT_URLCONF = "countersign.urls"
 DATA_UPLOAD_MAX_MEMORY_SIZE = limits.BODY_BYTES
 TIME_ZONE = "UTC"
 USE_I18N = False
+LOGGING = logs.LOGGING
 
 DATABASES = {"default": env.db_url("DATABASE_URL", "postgresql:///countersign")}
 DATABASES["default"]["OPTIONS"] = {
     "pool": {"min_size": 2, "max_size": env.int("COUNTERSIGN_POOL_SIZE", 12), "timeout": 10},
     "prepare_threshold": 0,
+    # A prepared statement keeps its first plan. One made while the tables were small must still suit large ones.
+    "options": "-c plan_cache_mode=force_generic_plan -c enable_seqscan=off -c jit=off",
     **DATABASES["default"].get("OPTIONS", {}),
 }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -57,6 +61,7 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "countersign.shortcut.shortcut",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",

@@ -1,0 +1,41 @@
+"""What every call shares: the bearer token, strict JSON in, and JSON out."""
+
+from typing import Any
+
+import msgspec
+from django.http import HttpRequest, HttpResponse
+from ninja.parser import Parser
+from ninja.security import HttpBearer
+
+from countersign.api.problems import MEDIA_TYPE
+from operations.access import tokens
+from operations.access.callers import Caller
+from operations.base import values
+
+
+class Authenticated(HttpRequest):
+    auth: Caller
+
+
+class Bearer(HttpBearer):
+    def __call__(self, request: HttpRequest) -> Caller:
+        scheme, _, secret = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
+        return self.authenticate(request, secret.strip() if scheme.lower() == "bearer" else "")
+
+    def authenticate(self, request: HttpRequest, token: str) -> Caller:
+        return tokens.authenticate(token)
+
+
+class StrictJson(Parser):
+    def parse_body(self, request: HttpRequest) -> Any:
+        return values.parse(request.body)
+
+
+def respond(body: object, status: int = 200) -> HttpResponse:
+    data = msgspec.json.encode(body)
+    headers = {"Content-Length": str(len(data)), "Cache-Control": "no-store"}
+    return HttpResponse(data, status=status, content_type="application/json", headers=headers)
+
+
+_PROBLEM = {"description": "A problem.", "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}}
+PROBLEMS = {"4XX": _PROBLEM, "503": _PROBLEM}

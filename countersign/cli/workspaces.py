@@ -1,0 +1,77 @@
+"""The commands for workspace files."""
+
+import json
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from countersign.workspace.applying import Edit
+
+app = typer.Typer()
+File = Annotated[Path, typer.Argument(help="A workspace file.", metavar="FILE")]
+
+
+@app.command()
+def init(file: Annotated[Path, typer.Argument(help="Where to write it.")] = Path("countersign.yaml")) -> None:
+    """Write a small, commented workspace file to start from."""
+    with file.open("xb") as new:
+        new.write((Path(__file__).parents[1] / "examples" / "starter.yaml").read_bytes())
+    typer.echo(f"Wrote {file}. Next: countersign check {file}")
+
+
+@app.command()
+def check(file: File) -> None:
+    """Validate a workspace file and run its examples, with no database."""
+    import django
+
+    os.environ["DJANGO_SETTINGS_MODULE"] = "countersign.settings"
+    django.setup()
+    from countersign.workspace import checking, documents
+
+    found = documents.read(_read(file), str(file))
+    for slug, document in zip(checking.slugs_of(found, str(file)), found, strict=True):
+        environment = checking.AnyEnvironment(os.environ, json.dumps(document.data))
+        tools = checking.check(document, environment).world.entries["tools"]
+        examples = sum(len(spec.examples) for spec in tools.values())
+        typer.echo(f"{slug}: no mistakes. Tools: {len(tools)}. Examples passed: {examples}.")
+
+
+@app.command()
+def apply(
+    file: File,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the differences and change nothing.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Undo edits that were made in the dashboard.")] = False,
+) -> None:
+    """Load a workspace file. Only what it names is changed."""
+    from countersign.stack import connected
+
+    text = _read(file)
+    with connected():
+        from countersign.workspace import applying
+
+        edits = applying.apply(text, str(file), os.environ, dry_run=dry_run, force=force)
+    for edit in edits:
+        _print(edit)
+    outcome = "Nothing was applied, since this is a dry run." if dry_run else "Applied."
+    typer.echo(f"Changes: {len(edits)}. {outcome}" if edits else "No changes.")
+
+
+def _read(file: Path) -> bytes:
+    from operations.base import limits
+
+    with file.open("rb") as opened:
+        return opened.read(limits.WORKSPACE_BYTES + 1)
+
+
+def _print(edit: "Edit") -> None:
+    from operations.base import differences
+    from operations.base.text import reveal, shorten
+
+    sign = "+" if edit.before is None else "-" if edit.after is None else "~"
+    typer.echo(reveal(f"{sign} {edit.tenant}: {edit.about}"))
+    for each in differences.between(edit.before, edit.after) if sign == "~" else ():
+        before, after = (shorten(json.dumps(value, ensure_ascii=False), 200) for value in (each.before, each.after))
+        typer.echo(reveal(f"    {each.path}{': ' if each.path else ''}{before} -> {after}"))

@@ -1,0 +1,1 @@
+"""Workspace files: a tenant's roles, principals, destinations, records and tools, as YAML."""

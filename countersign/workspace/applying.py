@@ -1,0 +1,93 @@
+"""Applies a workspace file: all of it or, after any mistake, none."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import transaction
+
+from countersign.workspace import checking, documents
+from countersign.workspace.checking import Workspace
+from countersign.workspace.documents import Document, FileMistakes
+from countersign.workspace.section import Section
+from countersign.workspace.sections import SECTIONS
+from operations.access import tenants
+from operations.access.changes import Admin
+from operations.access.models import DashboardEdit, Tenant
+from operations.base import values
+from operations.base.errors import Mistake
+from operations.base.values import Json
+
+
+@dataclass(frozen=True)
+class Edit:
+    """One entry that the file changes. `before` is None for a new one, and `after` for one that goes."""
+
+    tenant: str
+    about: str
+    before: Json
+    after: Json
+
+
+def apply(
+    text: str | bytes,
+    source: str,
+    environment: Mapping[str, str],
+    *,
+    dry_run: bool = False,
+    force: bool = False,
+    before_saving: Callable[[Tenant, Workspace], None] | None = None,
+) -> list[Edit]:
+    found = documents.read(text, source)
+    slugs = checking.slugs_of(found, source)
+    with transaction.atomic():
+        edits = []
+        for slug, document in zip(slugs, found, strict=True):
+            Tenant.objects.get_or_create(slug=slug, defaults={"name": slug})
+            tenant = Tenant.objects.select_for_update(no_key=True).get(slug=slug)
+            workspace = checking.check(document, environment, tenant.id)
+            if before_saving:
+                before_saving(tenant, workspace)
+            edits += _apply(tenant, workspace, force)
+        transaction.set_rollback(dry_run)
+    return edits
+
+
+def _apply(tenant: Tenant, workspace: Workspace, force: bool) -> list[Edit]:
+    admin, document = Admin(tenant.id), workspace.document
+    settings = [
+        ((key,), Edit(tenant.slug, f"settings/{key}", getattr(tenant, key), value))
+        for key, value in workspace.settings.written().items()
+        if getattr(tenant, key) != value
+    ]
+    changed = [(section, name, edit) for section in SECTIONS for name, edit in _edits(section, workspace)]
+    placed = [*settings, *((section.path(name), edit) for section, name, edit in changed)]
+    if not force:
+        _respect_dashboard(tenant, document, {edit.about: path for path, edit in placed})
+    # From here on the file is the source of all that it names, including what it has come to agree with.
+    named = [f"{key}/{name}" for key, name in workspace.world.named]
+    named += [f"settings/{key}" for key in workspace.settings.written()]
+    DashboardEdit.objects.filter(tenant=tenant, about__in=named).delete()
+    if settings:
+        tenants.save_tenant(admin, workspace.settings)
+    for section, name, _ in changed:
+        try:
+            section.save(admin, name, workspace.given[section.key][name], workspace.world)
+        except Mistake as mistake:
+            raise FileMistakes(document.explain(mistake.under(*section.path(name)))) from None
+    return [edit for _, edit in placed]
+
+
+def _edits(section: Section[Any], workspace: Workspace) -> Iterator[tuple[str, Edit]]:
+    for name, entry in workspace.given[section.key].items():
+        old = workspace.stored[section.key].get(name)
+        before, after = (None if each is None else section.shown(each) for each in (old, entry))
+        if not values.same(before, after):
+            yield name, Edit(workspace.slug, f"{section.key}/{name}", before, after)
+
+
+def _respect_dashboard(tenant: Tenant, document: Document, paths: Mapping[str, tuple[str, ...]]) -> None:
+    if edited := list(DashboardEdit.objects.filter(tenant=tenant, about__in=list(paths))):
+        cure = "Copy that edit into the file (`countersign export` shows it), or undo it with --force."
+        mistakes = (Mistake(paths[mark.about], f"{mark.by} changed this in the dashboard. {cure}") for mark in edited)
+        raise FileMistakes("\n".join(map(document.explain, mistakes)))

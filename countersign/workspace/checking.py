@@ -1,0 +1,98 @@
+"""Checks one tenant's document, on its own or against what is stored."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from countersign.workspace.documents import Document, FileMistakes
+from countersign.workspace.section import SLUG, Section, World, checked
+from countersign.workspace.sections import SECTIONS
+from operations.access.tenants import TenantSpec
+from operations.base.errors import Mistake, Mistakes
+from operations.base.specs import suggest
+
+_KEYS = ["tenant", *TenantSpec.model_fields, *(section.key for section in SECTIONS)]
+_MISTAKES_SHOWN = 50
+
+
+@dataclass
+class Workspace:
+    document: Document
+    slug: str
+    world: World
+    settings: TenantSpec = field(default_factory=TenantSpec)
+    # What the file says, by section and name. None removes.
+    given: dict[str, dict[str, Any]] = field(default_factory=dict)
+    stored: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+
+def slugs_of(documents: list[Document], source: str) -> list[str]:
+    if not documents:
+        raise FileMistakes(f"{source}:1: This file is empty. `countersign init` writes one to start from.")
+    slugs: list[str] = []
+    for document in documents:
+        slug = document.data.get("tenant") if isinstance(document.data, dict) else None
+        try:
+            if not isinstance(slug, str):
+                raise Mistake(("tenant",), "Each document names its tenant. Start it with a line like `tenant: acme`.")
+            if checked(SLUG, slug, "tenant") in slugs:
+                raise Mistake(("tenant",), f"{slug} has a document already. Join the two.")
+        except Mistake as mistake:
+            raise FileMistakes(document.explain(mistake)) from None
+        slugs.append(slug)
+    return slugs
+
+
+def check(document: Document, environment: Mapping[str, str], tenant_id: int | None = None) -> Workspace:
+    """Raises `FileMistakes` with all that is wrong."""
+    workspace, data, mistakes = Workspace(document, document.data["tenant"], World(environment)), document.data, []
+    mistakes += [Mistake((key,), f"This key is not known. {suggest(key, _KEYS)}") for key in data if key not in _KEYS]
+    with _collecting(mistakes):
+        workspace.settings = TenantSpec.read({key: data[key] for key in TenantSpec.model_fields if key in data})
+    for section in SECTIONS:
+        _read(section, workspace, tenant_id, mistakes)
+    for section in SECTIONS:
+        for name, entry in workspace.given[section.key].items():
+            mistakes += [each.under(*section.path(name)) for each in section.check(name, entry, workspace.world)]
+    if mistakes:
+        more = [f"… and {len(mistakes) - _MISTAKES_SHOWN} more."] if len(mistakes) > _MISTAKES_SHOWN else []
+        raise FileMistakes("\n".join([*map(document.explain, mistakes[:_MISTAKES_SHOWN]), *more]))
+    return workspace
+
+
+def _read(section: Section[Any], workspace: Workspace, tenant_id: int | None, mistakes: list[Mistake]) -> None:
+    world, given = workspace.world, workspace.given.setdefault(section.key, {})
+    written = {}
+    with _collecting(mistakes, section.key):
+        written = dict(section.named(workspace.document.data.get(section.key, {})))
+    for name, data in written.items():
+        with _collecting(mistakes, *section.path(name)):
+            given[name] = None if data is None else section.read(data, world)
+        (world.named if name in given else world.faulty).add((section.key, name))
+    stored = {} if tenant_id is None else section.stored(tenant_id, None if section.is_referred_to else list(given))
+    workspace.stored[section.key] = stored
+    world.entries[section.key] = {name: entry for name, entry in (stored | given).items() if entry is not None}
+
+
+@contextmanager
+def _collecting(mistakes: list[Mistake], *path: str) -> Iterator[None]:
+    try:
+        yield
+    except Mistake as mistake:
+        mistakes.append(mistake.under(*path))
+    except Mistakes as found:
+        mistakes += [each.under(*path) for each in found.mistakes]
+
+
+class AnyEnvironment(dict[str, str]):
+    """For `check`, which may run where the secrets are not. An unset variable gets a stand-in of a likely form."""
+
+    def __init__(self, environment: Mapping[str, str], text: str) -> None:
+        super().__init__(environment)
+        self._text = text
+
+    def __missing__(self, name: str) -> str:
+        starts_a_url = re.search(rf"""url["']?:\s*["']?\$\{{{name}\}}""", self._text)
+        return "https://unset.invalid" if starts_a_url else "1"

@@ -1,0 +1,66 @@
+from collections.abc import Iterable, Iterator
+
+from pydantic import TypeAdapter
+
+from countersign.workspace.section import Section, World
+from operations.access import principals, roles
+from operations.access.changes import Admin
+from operations.access.matrix import ANY_TOOL, RoleSpec, load_matrix
+from operations.access.models import Principal
+from operations.access.principals import Handle, PrincipalSpec
+from operations.base.errors import Conflict, Mistake
+from operations.base.specs import suggest
+from operations.base.values import Json, JsonObject
+
+
+class Roles(Section[RoleSpec]):
+    key = "roles"
+    is_referred_to = True
+
+    def read(self, data: Json, world: World) -> RoleSpec:
+        return RoleSpec.read(data)
+
+    def check(self, name: str, entry: RoleSpec | None, world: World) -> Iterator[Mistake]:
+        for tool in entry.tools if entry else ():
+            if tool != ANY_TOOL and world.lacks("tools", tool):
+                yield Mistake(("tools", tool), f"There is no tool {tool}. {suggest(tool, world.entries['tools'])}")
+
+    def stored(self, tenant_id: int, names: Iterable[str] | None) -> dict[str, RoleSpec]:
+        return dict(load_matrix(tenant_id).roles)
+
+    def shown(self, entry: RoleSpec) -> JsonObject:
+        return entry.model_dump(mode="json", exclude_defaults=True)
+
+    def save(self, admin: Admin, name: str, entry: RoleSpec | None, world: World) -> None:
+        roles.save_role(admin, name, entry)
+
+
+class Principals(Section[PrincipalSpec]):
+    key = "principals"
+    names = TypeAdapter(Handle)
+
+    def read(self, data: Json, world: World) -> PrincipalSpec:
+        return PrincipalSpec.read(data)
+
+    def check(self, name: str, entry: PrincipalSpec | None, world: World) -> Iterator[Mistake]:
+        for index, role in enumerate(entry.roles if entry else ()):
+            if world.lacks("roles", role):
+                yield Mistake(("roles", index), f"There is no role {role}. {suggest(role, world.entries['roles'])}")
+
+    def stored(self, tenant_id: int, names: Iterable[str] | None) -> dict[str, PrincipalSpec]:
+        rows = Principal.objects.filter(tenant_id=tenant_id, active=True).order_by("handle")
+        return {
+            row.handle: principals.spec_of(row) for row in (rows if names is None else rows.filter(handle__in=names))
+        }
+
+    def shown(self, entry: PrincipalSpec) -> JsonObject:
+        return entry.model_dump(mode="json", exclude_defaults=True)
+
+    def save(self, admin: Admin, name: str, entry: PrincipalSpec | None, world: World) -> None:
+        try:
+            if entry is None:
+                principals.deactivate_principal(admin, name)
+            else:
+                principals.save_principal(admin, name, entry)
+        except Conflict as conflict:
+            raise Mistake(("kind",), str(conflict)) from None

@@ -1,0 +1,47 @@
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from pydantic import TypeAdapter
+
+from countersign.workspace.section import Section, World, checked
+from operations.access.changes import Admin
+from operations.base.errors import Mistake
+from operations.base.values import Json, JsonObject
+from operations.catalog import directory
+from operations.catalog.directory import RecordKey, RecordSpec
+from operations.catalog.models import Record
+
+_KEYS: TypeAdapter[str] = TypeAdapter(RecordKey)
+
+
+class Records(Section[RecordSpec]):
+    """An entry's name is `kind/id`."""
+
+    key = "records"
+
+    def named(self, data: Json) -> Iterator[tuple[str, Json]]:
+        for kind, records in super().named(data):
+            if not isinstance(records, dict):
+                raise Mistake((kind,), "Write ids here, each with its `data`.")
+            for key, record in records.items():
+                yield f"{kind}/{checked(_KEYS, key, kind)}", record
+
+    def path(self, name: str) -> tuple[str, ...]:
+        return (self.key, *name.split("/", 1))
+
+    def read(self, data: Json, world: World) -> RecordSpec:
+        return RecordSpec.read(data)
+
+    def stored(self, tenant_id: int, names: Iterable[str] | None) -> dict[str, RecordSpec]:
+        rows, keys = Record.objects.filter(tenant_id=tenant_id).order_by("kind", "key"), defaultdict(list)
+        for name in names or ():
+            keys[name.partition("/")[0]].append(name.partition("/")[2])
+        parts = [rows] if names is None else [rows.filter(kind=kind, key__in=keys[kind]) for kind in keys]
+        return {f"{row.kind}/{row.key}": directory.spec_of(row) for part in parts for row in part}
+
+    def shown(self, entry: RecordSpec) -> JsonObject:
+        return entry.model_dump(mode="json", exclude_defaults=True)
+
+    def save(self, admin: Admin, name: str, entry: RecordSpec | None, world: World) -> None:
+        kind, _, key = name.partition("/")
+        directory.save_record(admin, kind, key, entry)

@@ -1,0 +1,79 @@
+from collections.abc import Iterable, Iterator
+
+import msgspec
+from pydantic import TypeAdapter
+
+from countersign.workspace.section import IntegrationSection, Section, World
+from operations.access.changes import Admin
+from operations.base.errors import Mistake, Mistakes
+from operations.base.specs import Code
+from operations.base.values import Json, JsonObject
+from operations.catalog import routes, versions
+from operations.catalog.integrations import Entry
+from operations.catalog.specs import ContractSpec
+from operations.delivery import vetting
+from operations.delivery.registry import Endpoint
+
+
+def _faults(name: str, world: World) -> list[Mistake]:
+    spec = world.entries["tools"][name]
+    refers_to = {("destinations", spec.send.to), ("tools", spec.compensate.tool if spec.compensate else "")}
+    try:
+        if not refers_to & world.faulty:
+            vetting.vet(name, world.entries["tools"], world.entries["destinations"])
+    except Mistakes as found:
+        return found.mistakes
+    return []
+
+
+class Destinations(IntegrationSection[Endpoint]):
+    key = routes.SECTION
+    is_referred_to = True
+
+    def parse(self, entry: Entry) -> Endpoint:
+        return Endpoint.read(entry)
+
+    def entry(self, parsed: Endpoint) -> Entry:
+        return parsed.entry
+
+    def public(self, parsed: Endpoint) -> JsonObject:
+        route: JsonObject = msgspec.to_builtins(parsed.route())
+        return {key: value for key, value in route.items() if value}
+
+    def check(self, name: str, entry: Endpoint | None, world: World) -> Iterator[Mistake]:
+        for tool, spec in world.entries["tools"].items():
+            if spec.send.to == name and entry is None:
+                yield Mistake((), f"The tool {tool} still sends here. Remove or change that tool too.")
+            elif spec.send.to == name:
+                unfit = (
+                    fault for fault in _faults(tool, world) if fault.path[:2] in (("send", "to"), ("send", "body"))
+                )
+                if ("tools", tool) not in world.named:
+                    yield from (Mistake((), f"This does not suit the tool {tool}. {each.problem}") for each in unfit)
+
+
+class Tools(Section[ContractSpec]):
+    key = "tools"
+    names = TypeAdapter(Code)
+    is_referred_to = True
+
+    def read(self, data: Json, world: World) -> ContractSpec:
+        return ContractSpec.read(data)
+
+    def check(self, name: str, entry: ContractSpec | None, world: World) -> Iterator[Mistake]:
+        if entry:
+            yield from _faults(name, world)
+            return
+        for tool, spec in world.entries["tools"].items():
+            if spec.compensate and spec.compensate.tool == name:
+                yield Mistake((), f"The tool {tool} is still compensated by this one. Change it too.")
+
+    def stored(self, tenant_id: int, names: Iterable[str] | None) -> dict[str, ContractSpec]:
+        return versions.current_specs(tenant_id)
+
+    def shown(self, entry: ContractSpec) -> JsonObject:
+        return entry.written()
+
+    def save(self, admin: Admin, name: str, entry: ContractSpec | None, world: World) -> None:
+        contract = vetting.vet(name, world.entries["tools"], world.entries["destinations"]) if entry else None
+        versions.save_contract(admin, name, contract)

@@ -1,0 +1,82 @@
+"""The one door for admins' changes, from pages, the API and the command line: permission, lock, audit and notice."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from uuid import uuid4
+
+from django.db import transaction
+
+from operations.access.callers import Caller, caller_of
+from operations.access.matrix import Area
+from operations.access.models import DashboardEdit, Notice, Principal, Tenant
+from operations.audit import events
+from operations.base.errors import NotFound
+from operations.base.specs import suggest
+from operations.base.values import Json
+
+
+@dataclass(frozen=True)
+class Admin:
+    """Whoever makes a change. Without a caller it is the operator at the command line, who may do anything."""
+
+    tenant_id: int
+    caller: Caller | None = None
+    reason: str = ""
+    in_dashboard: bool = False
+
+    @classmethod
+    def of(cls, caller: Caller, *, reason: str = "", in_dashboard: bool = False) -> "Admin":
+        return cls(caller.tenant_id, caller, reason, in_dashboard)
+
+    @property
+    def name(self) -> str:
+        return self.caller.name if self.caller else "command line"
+
+    def must_manage(self, area: Area) -> None:
+        if self.caller:
+            self.caller.must_manage(area)
+
+    def log(self, event: str, about: str, **detail: Json) -> None:
+        """Audit a change. `about` is the thing's place in a workspace file, such as `roles/staff`."""
+        detail |= {"reason": self.reason} if self.reason else {}
+        events.record(tenant_id=self.tenant_id, actor=self.name, event=event, about=about, detail=detail)
+        if self.in_dashboard:
+            DashboardEdit.objects.update_or_create(tenant_id=self.tenant_id, about=about, defaults={"by": self.name})
+
+    def notify(self, about: str) -> None:
+        Notice.objects.create(tenant_id=self.tenant_id, about=about)
+
+
+def tenant_named(slug: str) -> Tenant:
+    if tenant := Tenant.objects.filter(slug=slug).first():
+        return tenant
+    raise NotFound(f"There is no tenant {slug!r}. {suggest(slug, Tenant.objects.values_list('slug', flat=True))}")
+
+
+def principal_named(tenant_id: int, handle: str) -> Principal:
+    if found := Principal.objects.select_related("tenant").filter(tenant_id=tenant_id, handle=handle).first():
+        return found
+    raise NotFound(f"There is no principal {handle!r} in this tenant.")
+
+
+@contextmanager
+def alone(admin: Admin, area: Area) -> Iterator[None]:
+    """A transaction that runs beside no other like it, and no gate, in this tenant.
+
+    The admin's right is read again under the lock, so two admins cannot remove each other at the same moment.
+    """
+    admin.must_manage(area)
+    with transaction.atomic():
+        Tenant.objects.select_for_update(no_key=True).get(id=admin.tenant_id)
+        if admin.caller:
+            caller_of(principal_named(admin.tenant_id, admin.caller.principal.handle)).must_manage(area)
+        yield
+
+
+@contextmanager
+def configuring(admin: Admin, area: Area) -> Iterator[None]:
+    """`alone`, for a change to what processes cache under the tenant's version."""
+    with alone(admin, area):
+        yield
+        Tenant.objects.filter(id=admin.tenant_id).update(version=uuid4())

@@ -1,0 +1,116 @@
+from uuid import uuid4
+
+import pgtrigger
+from django.conf import settings
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+
+from operations.base import clock
+
+
+class Tenant(models.Model):
+    slug = models.TextField(unique=True)
+    name = models.TextField()
+    timezone = models.TextField(default="UTC")
+    require_second_factor = models.BooleanField(default=False)
+    # Names one state of the matrix, contracts, destinations and brakes, which each process caches under it.
+    # It is random, so that neither a rollback nor a restore can give two states one name.
+    version = models.UUIDField(default=uuid4)
+
+    class Meta:
+        db_table = "tenant"
+
+
+class Role(models.Model):
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False)
+    name = models.TextField()
+    tools = models.JSONField(default=dict)
+    manage = ArrayField(models.TextField(), default=list)
+
+    class Meta:
+        db_table = "role"
+        constraints = [models.UniqueConstraint(name="one_role_for_a_name", fields=["tenant", "name"])]
+
+
+class Principal(models.Model):
+    """Deactivated and never deleted, since operations and events name it by its handle."""
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False)
+    handle = models.TextField()
+    kind = models.TextField()
+    active = models.BooleanField(default=True)
+    roles = ArrayField(models.TextField(), default=list)
+    name = models.TextField(default="")
+    email = models.TextField(default="")
+    data = models.JSONField(default=dict)
+    model = models.TextField(default="")
+    prompt_version = models.TextField(default="")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="principals")
+
+    class Meta:
+        db_table = "principal"
+        constraints = [
+            models.UniqueConstraint(name="one_principal_for_a_handle", fields=["tenant", "handle"]),
+            # Otherwise one human could be two votes of a quorum.
+            models.UniqueConstraint(name="one_principal_for_a_user", fields=["user", "tenant"]),
+        ]
+        triggers = [pgtrigger.ReadOnly(name="identity_stays", fields=["tenant", "handle", "kind"])]
+
+
+class Delegation(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    tenant = models.ForeignKey(Tenant, models.PROTECT)
+    agent = models.ForeignKey(Principal, models.PROTECT, related_name="+")
+    principal = models.ForeignKey(Principal, models.PROTECT, related_name="delegations")
+    issuer = models.TextField()
+    tools = ArrayField(models.TextField())
+    max_amount = models.BigIntegerField(null=True)
+    records = models.JSONField(default=dict)
+    model = models.TextField(default="")
+    prompt_version = models.TextField(default="")
+    created_at = models.DateTimeField(default=clock.now)
+    expires_at = models.DateTimeField()
+    revoked_at = models.DateTimeField(null=True)
+
+    class Meta:
+        db_table = "delegation"
+
+
+class Token(models.Model):
+    hash = models.TextField(unique=True)
+    # Under a delegation this is the person, for whom the delegation's agent acts.
+    principal = models.ForeignKey(Principal, models.PROTECT, related_name="tokens")
+    delegation = models.ForeignKey(Delegation, models.PROTECT, null=True, related_name="tokens")
+    label = models.TextField(default="")
+    created_at = models.DateTimeField(default=clock.now)
+    last_used_at = models.DateTimeField(null=True)
+    revoked_at = models.DateTimeField(null=True)
+
+    class Meta:
+        db_table = "token"
+
+
+class Notice(models.Model):
+    """Left by a change, for the sweep to look again at the waiting operations that depend on `about`."""
+
+    EVERYTHING = "*"
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False)
+    about = models.TextField()
+    # The last operation that the sweep has dealt with, where there are too many for one turn.
+    reached = models.UUIDField(null=True)
+
+    class Meta:
+        db_table = "notice"
+
+
+class DashboardEdit(models.Model):
+    """Marks a thing last changed in the dashboard, so that `apply` does not undo the edit unasked."""
+
+    pk = models.CompositePrimaryKey("tenant", "about")
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False)
+    about = models.TextField()
+    by = models.TextField()
+
+    class Meta:
+        db_table = "dashboard_edit"

@@ -1,0 +1,96 @@
+"""Changes to people, agents and services."""
+
+from typing import Annotated
+
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
+from pydantic import AfterValidator, Field, field_validator
+
+from operations.access.callers import Kind
+from operations.access.changes import Admin, alone, principal_named
+from operations.access.matrix import Area
+from operations.access.models import Delegation, Principal, Role, Token
+from operations.audit.events import SYSTEM
+from operations.base import clock
+from operations.base.errors import Conflict, Forbidden, Mistake
+from operations.base.specs import Label, Spec, suggest
+from operations.base.values import JsonObject
+
+
+def _not_reserved(handle: str) -> str:
+    if handle == SYSTEM:
+        raise ValueError(f"{SYSTEM} stands for Countersign itself in the audit trail. Choose another id")
+    return handle
+
+
+Handle = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.@+|:=-]{0,127}$"), AfterValidator(_not_reserved)]
+
+
+class PrincipalSpec(Spec):
+    kind: Annotated[Kind, Field(strict=False)]
+    roles: list[str] = []
+    name: Label = ""
+    email: Label = ""
+    data: JsonObject = {}
+    model: Label = ""
+    prompt_version: Label = ""
+
+    @field_validator("email")
+    @classmethod
+    def _is_an_address(cls, email: str) -> str:
+        try:
+            if email:
+                validate_email(email)
+        except ValidationError:
+            raise ValueError("write an e-mail address, such as sam@example.com") from None
+        return email
+
+
+def spec_of(principal: Principal) -> PrincipalSpec:
+    given = {field: value for field in PrincipalSpec.model_fields if (value := getattr(principal, field))}
+    return PrincipalSpec.model_validate(given)
+
+
+def save_principal(admin: Admin, handle: str, spec: PrincipalSpec) -> Principal:
+    """Create a principal, or replace its entry and make it active."""
+    with alone(admin, Area.ACCESS):
+        old = Principal.objects.filter(tenant_id=admin.tenant_id, handle=handle).first()
+        if old and old.kind != spec.kind:
+            raise Conflict(f"{handle} is of kind {old.kind}, and a kind never changes. Use a new id.")
+        # Rules read `data`, so it is as much a right as a role is.
+        if old and _is_self(admin, handle) and (set(old.roles), old.data) != (set(spec.roles), spec.data):
+            raise Forbidden("Nobody changes their own rights. Ask another admin.")
+        check_roles(admin.tenant_id, spec.roles)
+        principal, _ = Principal.objects.update_or_create(
+            tenant_id=admin.tenant_id, handle=handle, defaults={**spec.model_dump(mode="json"), "active": True}
+        )
+        before = spec_of(old).written() if old and old.active else None
+        admin.log("save_principal", f"principals/{handle}", before=before, after=spec.written())
+        if old:
+            admin.notify(f"principals/{handle}")
+        return principal
+
+
+def deactivate_principal(admin: Admin, handle: str) -> None:
+    """Its tokens and delegations end too, so that making it active again revives none of them."""
+    with alone(admin, Area.ACCESS):
+        if _is_self(admin, handle):
+            raise Forbidden("Nobody changes their own rights. Ask another admin.")
+        principal = principal_named(admin.tenant_id, handle)
+        Principal.objects.filter(id=principal.id).update(active=False)
+        live = Delegation.objects.filter(revoked_at=None)
+        (live.filter(principal=principal) | live.filter(agent=principal)).update(revoked_at=clock.now())
+        Token.objects.filter(principal=principal, revoked_at=None).update(revoked_at=clock.now())
+        admin.log("deactivate_principal", f"principals/{handle}")
+        admin.notify(f"principals/{handle}")
+
+
+def check_roles(tenant_id: int, roles: list[str]) -> None:
+    known = set(Role.objects.filter(tenant_id=tenant_id).values_list("name", flat=True))
+    for index, role in enumerate(roles):
+        if role not in known:
+            raise Mistake(("roles", index), f"There is no role {role}. {suggest(role, known)}")
+
+
+def _is_self(admin: Admin, handle: str) -> bool:
+    return admin.caller is not None and admin.caller.principal.handle == handle

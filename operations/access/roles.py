@@ -1,0 +1,32 @@
+"""Changes to the permission matrix."""
+
+from django.db.models import F, Func, Value
+
+from operations.access.changes import Admin, configuring, principal_named
+from operations.access.matrix import Area, Matrix, RoleSpec, load_matrix
+from operations.access.models import Notice, Principal, Role
+from operations.base.errors import Forbidden
+
+
+def save_role(admin: Admin, name: str, spec: RoleSpec | None) -> None:
+    """Replace a role, or with None remove it and take it from those who hold it."""
+    with configuring(admin, Area.ACCESS):
+        before = load_matrix(admin.tenant_id)
+        _keep_own_rights(admin, before, name, spec)
+        if spec is None:
+            Role.objects.filter(tenant_id=admin.tenant_id, name=name).delete()
+            holders = Principal.objects.filter(tenant_id=admin.tenant_id, roles__contains=[name])
+            holders.update(roles=Func(F("roles"), Value(name), function="array_remove"))
+        else:
+            Role.objects.update_or_create(tenant_id=admin.tenant_id, name=name, defaults=spec.model_dump(mode="json"))
+        old = before.roles.get(name)
+        admin.log("save_role", f"roles/{name}", before=old and old.written(), after=spec and spec.written())
+        admin.notify(Notice.EVERYTHING)
+
+
+def _keep_own_rights(admin: Admin, before: Matrix, name: str, spec: RoleSpec | None) -> None:
+    """This also means that the last admin cannot be locked out: only they could do it."""
+    if admin.caller:
+        held = principal_named(admin.tenant_id, admin.caller.principal.handle).roles
+        if Matrix({**before.roles, name: spec or RoleSpec()}).grants(held) != before.grants(held):
+            raise Forbidden(f"You hold the role {name}, and nobody changes their own rights. Ask another admin.")

@@ -1,0 +1,86 @@
+"""Bearer tokens. Only their hashes are stored."""
+
+import secrets
+from datetime import datetime, timedelta
+from uuid import UUID
+
+import msgspec
+from django.db import transaction
+
+from operations.access.callers import Caller, Grant, Identity, Kind, assemble
+from operations.access.changes import Admin, principal_named
+from operations.access.matrix import Area
+from operations.access.models import Delegation, Principal, Token
+from operations.base import clock, sql, values
+from operations.base.errors import Conflict, Forbidden, NotFound, Unauthenticated
+
+_LAST_USE_PRECISION = timedelta(minutes=1)
+
+_AUTHENTICATE = """
+SELECT json_build_object(
+    'id', token.id, 'last_used_at', token.last_used_at, 'tenant_id', p.tenant_id, 'principal', p, 'delegation', d,
+    'version', (SELECT version FROM tenant WHERE id = p.tenant_id),
+    'agent', (SELECT a FROM principal a WHERE id = d.agent_id)
+)::text
+FROM token
+CROSS JOIN LATERAL (SELECT * FROM principal WHERE id = token.principal_id OFFSET 0) p
+LEFT JOIN LATERAL (SELECT * FROM delegation WHERE id = token.delegation_id OFFSET 0) d ON true
+WHERE token.hash = $1 AND token.revoked_at IS NULL
+"""
+
+
+class _Bearer(msgspec.Struct):
+    id: int
+    last_used_at: datetime | None
+    tenant_id: int
+    version: UUID
+    principal: Identity
+    agent: Identity | None
+    delegation: Grant | None
+
+    def is_live(self, now: datetime) -> bool:
+        delegated = self.delegation is None or self.delegation.is_live(now)
+        return delegated and self.principal.active and (self.agent is None or self.agent.active)
+
+
+_decode = msgspec.json.Decoder(_Bearer).decode
+
+
+def authenticate(secret: str) -> Caller:
+    row, now = sql.value(_AUTHENTICATE, _hash(secret)), clock.now()
+    if row is None or not (bearer := _decode(row)).is_live(now):
+        raise Unauthenticated("Send a valid token as `Authorization: Bearer TOKEN`. This one is unknown or has ended.")
+    if bearer.last_used_at is None or now - bearer.last_used_at > _LAST_USE_PRECISION:
+        Token.objects.filter(id=bearer.id).update(last_used_at=now)
+    return assemble(bearer.tenant_id, bearer.version, bearer.principal, bearer.agent, bearer.delegation)
+
+
+def _hash(secret: str) -> str:
+    return values.sha256(secret.encode())
+
+
+def mint(principal: Principal, *, delegation: Delegation | None = None, label: str = "") -> str:
+    secret = f"cs_{secrets.token_urlsafe(32)}"
+    Token.objects.create(hash=_hash(secret), principal=principal, delegation=delegation, label=label)
+    return secret
+
+
+@transaction.atomic
+def issue_token(admin: Admin, handle: str, *, label: str = "") -> str:
+    admin.must_manage(Area.ACCESS)
+    principal = principal_named(admin.tenant_id, handle)
+    if not principal.active:
+        raise Conflict(f"{handle} is deactivated.")
+    if admin.caller and principal.kind == Kind.PERSON:
+        raise Forbidden("A person's token could approve in their name, so only the command line issues one.")
+    admin.log("issue_token", f"tokens/{handle}", label=label)
+    return mint(principal, label=label)
+
+
+@transaction.atomic
+def revoke_token(admin: Admin, token_id: int) -> None:
+    admin.must_manage(Area.ACCESS)
+    if not (token := Token.objects.filter(id=token_id, principal__tenant_id=admin.tenant_id).first()):
+        raise NotFound("There is no such token.")
+    if Token.objects.filter(id=token.id, revoked_at=None).update(revoked_at=clock.now()):
+        admin.log("revoke_token", f"tokens/{token.principal.handle}", label=token.label)

@@ -1,0 +1,73 @@
+"""Makes events, each chained to the one before it on its subject."""
+
+import os
+from datetime import UTC, datetime
+from uuid import UUID, uuid4
+
+import msgspec
+
+from operations.audit.models import Event
+from operations.base import clock, sql, values
+from operations.base.values import JsonObject
+
+SYSTEM = "system"
+
+
+class Entry(msgspec.Struct, frozen=True, kw_only=True):
+    """An event on its way into the table."""
+
+    tenant_id: int
+    subject: UUID
+    number: int
+    at: datetime
+    actor: str
+    about: str = ""
+    before: str = ""
+    event: str
+    guard: str = ""
+    after: str = ""
+    effect: str = "none"
+    detail: str = ""
+    detail_hash: str = ""
+    hash: str = ""
+
+
+def chained(entry: Entry, previous_hash: str, detail: JsonObject | None) -> Entry:
+    if detail:
+        # Without the salt, anyone could test guesses at erased text against its hash.
+        text = msgspec.json.encode({**detail, "salt": os.urandom(12).hex()})
+        entry = msgspec.structs.replace(entry, detail=text.decode(), detail_hash=values.sha256(text))
+    return msgspec.structs.replace(entry, hash=hash_of(entry, previous_hash))
+
+
+def hash_of(e: Entry | Event, previous_hash: str) -> str:
+    at = e.at.astimezone(UTC).isoformat(timespec="microseconds")
+    where = (previous_hash, e.tenant_id, e.subject, e.number, at, e.actor, e.about)
+    return values.sha256(msgspec.json.encode((*where, e.before, e.event, e.guard, e.after, e.effect, e.detail_hash)))
+
+
+def detail_of(event: Event) -> JsonObject:
+    """Empty where there was none, or it has been erased."""
+    detail: JsonObject = msgspec.json.decode(event.detail or "{}")
+    detail.pop("salt", None)
+    return detail
+
+
+def appending(entries: str, condition: str = "true") -> str:
+    """The part of a `WITH` that stores a JSON list of entries and queues them for sealing."""
+    return f"""
+    events AS (
+        INSERT INTO event SELECT * FROM json_populate_recordset(null::event, {entries}::json) WHERE {condition}
+        RETURNING tenant_id, uuid_send(subject) || int4send(number) || decode(hash, 'hex') AS link
+    ), queued AS (
+        INSERT INTO unsealed (tenant_id, links) SELECT tenant_id, string_agg(link, '') FROM events GROUP BY tenant_id
+    )"""
+
+
+_APPEND = f"WITH {appending('$1')} SELECT 1"
+
+
+def record(*, tenant_id: int, actor: str, event: str, about: str, detail: JsonObject | None = None) -> None:
+    """Write down something that happened outside any operation, in the caller's transaction."""
+    entry = Entry(tenant_id=tenant_id, subject=uuid4(), number=1, at=clock.now(), actor=actor, about=about, event=event)
+    sql.value(_APPEND, msgspec.json.encode([chained(entry, "", detail)]).decode())

@@ -1,0 +1,22 @@
+"""Amounts, which are whole numbers of a currency's minor unit."""
+
+from decimal import ROUND_HALF_UP, Decimal
+from functools import lru_cache
+
+from babel import numbers
+
+
+@lru_cache(maxsize=512)
+def decimal_places(currency: str) -> int:
+    if not numbers.is_currency(currency):
+        raise ValueError(f"{currency!r} is not an ISO 4217 currency code, such as USD")
+    return numbers.get_currency_precision(currency)
+
+
+def money(minor: int, currency: str) -> str:
+    return numbers.format_currency(Decimal(minor).scaleb(-decimal_places(currency)), currency, locale="en_US")
+
+
+def to_minor(major: float | int | str, currency: str) -> int:
+    # Through str, because 19.99 * 100 is 1998.999… in binary.
+    return int(Decimal(str(major)).scaleb(decimal_places(currency)).to_integral_value(ROUND_HALF_UP))

@@ -1,0 +1,70 @@
+"""JSON that means the same to Python, PostgreSQL, CEL and a digest. All outside data enters through here."""
+
+import hashlib
+import json
+import re
+from typing import Any
+
+import rfc8785
+
+from operations.base import limits
+from operations.base.errors import Invalid, Mistake, Path
+
+Json = Any
+JsonObject = dict[str, Any]
+
+# CEL cuts a string at NUL, and neither UTF-8 nor PostgreSQL can hold half of a surrogate pair.
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def parse(data: bytes | str) -> Json:
+    try:
+        value = json.loads(data, object_pairs_hook=_without_repeats)
+    except RecursionError:
+        raise Invalid(f"The JSON is nested more than {limits.NESTING} deep.") from None
+    except ValueError as error:
+        raise Invalid(f"This is not valid JSON: {error}.") from None
+    check(value)
+    return value
+
+
+def _without_repeats(pairs: list[tuple[str, Json]]) -> JsonObject:
+    if len(value := dict(pairs)) < len(pairs):
+        raise ValueError("an object has the same key twice")
+    return value
+
+
+def check(value: Json, path: Path = ()) -> None:
+    """Raise `Mistake` for the first thing in `value` that cannot be stored or hashed faithfully."""
+    if isinstance(value, str):
+        if len(value) > limits.TEXT_CHARACTERS:
+            raise Mistake(path, f"Text may have at most {limits.TEXT_CHARACTERS:,} characters.")
+        if _UNSTORABLE.search(value):
+            raise Mistake(path, "Text may not contain NUL or half of a surrogate pair.")
+    elif isinstance(value, int | float):
+        if not abs(value) <= limits.LARGEST_NUMBER:  # NaN fails every comparison.
+            raise Mistake(path, f"A number must lie within ±{limits.LARGEST_NUMBER}. Send a larger one as text.")
+    elif isinstance(value, dict | list):
+        if len(path) >= limits.NESTING:
+            raise Mistake(path[:3], f"Data may be nested at most {limits.NESTING} deep.")
+        if len(value) > limits.LIST_ITEMS:
+            raise Mistake(path, f"A list or object may have at most {limits.LIST_ITEMS:,} entries.")
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            check(key, path)
+            check(item, (*path, key))
+    elif value is not None:
+        raise Mistake(path, f"A value of type {type(value).__name__} has no form in JSON.")
+
+
+def canonical(value: Json) -> bytes:
+    """The RFC 8785 form."""
+    return rfc8785.dumps(value)
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def same(one: Json, other: Json) -> bool:
+    """Equality as CEL would feel it. Python's own takes `True`, `1` and `1.0` for one value."""
+    return json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)

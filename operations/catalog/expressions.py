@@ -1,0 +1,130 @@
+"""The one wrapper around CEL. An error is raised here, where the library returns it as a truthy value."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import Any
+
+from cel_expr_python import cel
+from cel_expr_python.ext import ext_bindings, ext_lists, ext_math, ext_optional, ext_strings
+from google.protobuf.duration_pb2 import Duration
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from operations.base import limits, money
+from operations.base.text import shorten
+
+_T = cel.Type
+_STRING = re.compile(r'''"""(?s:.*?)"""|\'\'\'(?s:.*?)\'\'\'|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|//.*''')
+_NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
+_ARGUMENT = re.compile(r"(?<![\w.])args\s*\.\s*\??\s*(\w+)\b(?!\s*\()")
+_INDEXED_ARGUMENT = re.compile(r"""(?<![\w.])args\s*\[\s*\??\s*["']([^"'\\]*)["']\s*\]""")
+_STATUS = re.compile(r"^[A-Z_]+: (ERROR: <input>:\d+:\d+: )?| \(in container ''\)| \[[A-Z_]+\]$")
+
+_FUNCTIONS = [
+    cel.FunctionDecl("money", [cel.Overload("money", _T.STRING, [_T.INT, _T.STRING], impl=money.money)]),
+    cel.FunctionDecl(
+        "minor",
+        [
+            cel.Overload(f"minor_{kind.name()}", _T.INT, [kind, _T.STRING], impl=money.to_minor)
+            for kind in (_T.INT, _T.DOUBLE, _T.STRING)
+        ],
+    ),
+    cel.FunctionDecl("sum", [cel.Overload("sum", _T.DYN, [_T.LIST], impl=sum)]),
+]
+
+
+class ExpressionError(Exception):
+    """An expression does not compile, fails, or gives the wrong type."""
+
+
+@lru_cache(maxsize=512)
+def _environment(names: frozenset[str]) -> cel.Env:
+    extensions = [
+        ext_strings.ExtStrings(),
+        ext_lists.ExtLists(),
+        ext_math.ExtMath(),
+        ext_bindings.ExtBindings(),
+        ext_optional.ExtOptional(),
+    ]
+    return cel.NewEnv(variables=dict.fromkeys(names, _T.DYN), extensions=extensions, functions=_FUNCTIONS)
+
+
+_activation = _environment(frozenset()).Activation
+
+
+def _plain(message: object) -> str:
+    return shorten(_STATUS.sub("", str(message).partition("\n")[0]), 300)
+
+
+class Expression:
+    def __init__(self, source: str, names: Iterable[str]) -> None:
+        if len(source) > limits.EXPRESSION_CHARACTERS:
+            raise ExpressionError(f"it has more than {limits.EXPRESSION_CHARACTERS:,} characters; split it with `let`")
+        self.source, self._environment = source, _environment(frozenset(names))
+        try:
+            self.program = self._environment.compile(source)
+        except RuntimeError as error:
+            raise ExpressionError(_plain(error)) from None
+        code = _STRING.sub('""', source)
+        self.names = frozenset(_NAME.findall(code)).intersection(names)
+        self.arguments = {*_ARGUMENT.findall(code), *_INDEXED_ARGUMENT.findall(source)}
+
+    def could_be(self, kind: type) -> bool:
+        """False only where the type is known before it runs, and is another."""
+        return self.program.return_type() in (_T.DYN, {bool: _T.BOOL, int: _T.INT, str: _T.STRING}[kind])
+
+
+class Scope:
+    """The values that expressions see. A lazy one is worked out when an expression first names it."""
+
+    def __init__(self, values: dict[str, Any], lazy: Mapping[str, Callable[["Scope"], Any]] | None = None) -> None:
+        self.values, self._lazy = values, dict(lazy or {})
+        self._failures: dict[str, ExpressionError] = {}
+        self._activation: cel.Activation | None = None
+
+    def bind(self, **values: Any) -> None:
+        self.values.update(values)
+        self._activation = None
+
+    def __call__(self, expression: Expression) -> Any:
+        for name in expression.names & self._lazy.keys():
+            self._force(name)
+        self._activation = self._activation or _activation(self.values)
+        try:
+            result = expression.program.eval(self._activation)
+            failed, value = result.type() == _T.ERROR, result.plain_value()
+        except (RuntimeError, ValueError, OverflowError) as error:
+            raise ExpressionError(_plain(error)) from None
+        if failed:
+            causes = (cause for name, cause in self._failures.items() if f'name "{name}"' in str(value))
+            raise next(causes, ExpressionError(_plain(value)))
+        return value
+
+    def typed(self, expression: Expression, kind: type[Any]) -> Any:
+        value = self(expression)
+        if type(value) is not kind:
+            wanted = {bool: "true or false", int: "a whole number", str: "text"}[kind]
+            raise ExpressionError(f"`{shorten(expression.source.strip(), 60)}` must give {wanted}")
+        return value
+
+    def _force(self, name: str) -> None:
+        # A failure leaves the name unbound, so it counts only if the expression really reaches it.
+        try:
+            if work_out := self._lazy.pop(name, None):
+                self.bind(**{name: bindable(work_out(self))})
+        except ExpressionError as error:
+            self._failures[name] = error
+
+
+def bindable(value: Any) -> Any:
+    """The library gives times as Python's types, and takes them only as protobuf's."""
+    if isinstance(value, datetime):
+        (moment := Timestamp()).FromDatetime(value)
+        return moment
+    if isinstance(value, timedelta):
+        (length := Duration()).FromTimedelta(value)
+        return length
+    if isinstance(value, dict):
+        return {key: bindable(item) for key, item in value.items()}
+    return [bindable(item) for item in value] if isinstance(value, list) else value

@@ -1,0 +1,69 @@
+"""Wakes a worker. A ring may be lost or repeated: PostgreSQL holds the work, and the sweep finds it."""
+
+import logging
+import threading
+import time
+from functools import cache
+
+import redis
+from celery import current_app
+from django.conf import settings
+from django.db import transaction
+from kombu.exceptions import OperationalError
+
+logger = logging.getLogger(__name__)
+
+DISPATCH_TASK = "countersign.dispatch"
+_GAP_S = 0.02
+_STARTING_MS = 500
+_wanted = threading.Event()
+
+
+@cache
+def broker() -> redis.Redis:
+    # Celery and redis-py spell a Unix socket differently.
+    url = settings.BROKER_URL.replace("redis+socket://", "unix://").replace("virtual_host=", "db=")
+    return redis.Redis.from_url(url, socket_timeout=2, socket_connect_timeout=2)
+
+
+def _channel() -> str:
+    """Channels ignore the database number, and two installations may share one server."""
+    return f"countersign.bell.{broker().get_connection_kwargs().get('db', 0)}"
+
+
+def listen() -> redis.client.PubSub:
+    subscription: redis.client.PubSub = broker().pubsub(ignore_subscribe_messages=True)
+    subscription.subscribe(_channel())
+    return subscription
+
+
+def ring_on_commit() -> None:
+    transaction.on_commit(_ring_soon)
+
+
+def _ring_soon() -> None:
+    # From a thread of its own, so that a broker that hangs never holds up an approval.
+    _start_ringer()
+    _wanted.set()
+
+
+@cache
+def _start_ringer() -> None:
+    threading.Thread(target=_ring_when_wanted, name="bell", daemon=True).start()
+
+
+def _ring_when_wanted() -> None:
+    while _wanted.wait():
+        _wanted.clear()
+        try:
+            ring()
+        except (redis.RedisError, OperationalError, OSError, ValueError):
+            logger.warning("The broker cannot be reached. The sweep will find the work.")
+            time.sleep(1)
+        time.sleep(_GAP_S)
+
+
+def ring() -> None:
+    """Tell the dispatchers that are at work, or start one."""
+    if not broker().publish(_channel(), "") and broker().set("countersign.starting", "", nx=True, px=_STARTING_MS):
+        current_app.send_task(DISPATCH_TASK, expires=10, retry=False)

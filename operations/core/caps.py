@@ -1,0 +1,55 @@
+"""Caps bound the total of what is sent, even of approved actions."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from operations.base import limits, values
+from operations.catalog.contracts import Cap, Contract
+from operations.catalog.expressions import Expression, ExpressionError, Scope
+from operations.catalog.templates import as_text
+from operations.core.operation import Reason, Share
+
+# An hour carries its offset, since the clock shows one hour twice when summer time ends.
+_PERIODS = {"hour": "%Y-%m-%dT%H%z", "day": "%Y-%m-%d", "month": "%Y-%m", "ever": "ever"}
+
+
+def counter_prefix(name: str, period: str, local_time: datetime) -> str:
+    return f"{name}/{local_time.strftime(_PERIODS[period])}/"
+
+
+def quantity(scope: Scope, expression: Expression) -> int:
+    number: int = scope.typed(expression, int)
+    if not 0 <= number <= limits.LARGEST_NUMBER:
+        raise ExpressionError(f"an amount must lie between 0 and {limits.LARGEST_NUMBER}, and this one is {number}")
+    return number
+
+
+def shares_of(contract: Contract, scope: Scope, local_time: datetime) -> tuple[Share, ...]:
+    return tuple(_share(cap, scope, local_time) for cap in contract.caps)
+
+
+def _share(cap: Cap, scope: Scope, local_time: datetime) -> Share:
+    per = as_text(scope(cap.per)) if cap.per else ""
+    per = per if len(per) <= limits.NAME_CHARACTERS else values.sha256(per.encode())
+    counter = counter_prefix(cap.spec.name, cap.spec.period, local_time) + per
+    return Share(counter, quantity(scope, cap.sum), min(scope.typed(cap.limit, int), limits.LARGEST_NUMBER))
+
+
+def exceeded(shares: Iterable[Share], used: Mapping[str, int]) -> Reason | None:
+    for share in shares:
+        if share.amount and used[share.counter] + share.amount > share.ceiling:
+            return Reason("cap_exceeded", f"This would go over the cap {share.cap}.")
+    return None
+
+
+def given_back(shares: Iterable[Share], attempt: int | None = None) -> tuple[Share, ...]:
+    """Return one attempt's shares, or all. Call it only when it is certain that nothing happened."""
+    return tuple(replace(share, returned=True) if attempt in (None, share.attempt) else share for share in shares)
+
+
+def taken_again(shares: tuple[Share, ...], attempt: int) -> tuple[Share, ...]:
+    """A late receipt proves that an attempt happened, so its shares count again, even past the limit."""
+    paid_by = max((share.attempt for share in shares if share.attempt <= attempt), default=None)
+    return tuple(replace(share, returned=False) if share.attempt == paid_by else share for share in shares)

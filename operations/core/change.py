@@ -1,0 +1,92 @@
+"""Decided moves of one operation with their events, which the store writes in one commit."""
+
+from datetime import datetime
+from typing import Any
+
+from msgspec.structs import replace
+
+from operations.audit import events
+from operations.base.values import JsonObject
+from operations.core.operation import Operation, Reason
+from operations.core.proposal import Proposal
+from operations.lifecycle import TRANSITIONS, UNSENT, Move, State
+
+
+class IllegalMove(RuntimeError):
+    """A fault in our code: the transition table has no such edge."""
+
+
+class Change:
+    def __init__(self, operation: Operation, now: datetime, actor: str = events.SYSTEM) -> None:
+        self.before = self.operation = operation
+        self.now, self.actor = now, actor
+        self.events: list[events.Entry] = []
+        self.proposals: list[Proposal] = []
+
+    @property
+    def is_empty(self) -> bool:
+        return self.operation is self.before
+
+    def set(self, **fields: Any) -> None:
+        self.operation = replace(self.operation, **{"revision": self.before.revision + 1, **fields})
+
+    def move(
+        self,
+        move: Move,
+        reason: Reason | None = None,
+        *,
+        effect: str = "none",
+        detail: JsonObject | None = None,
+        actor: str | None = None,
+        **fields: Any,
+    ) -> None:
+        # Unknown is never relabelled as failed. Only a reviewer may say that nothing happened.
+        if self.operation.doubt and TRANSITIONS[move].target in UNSENT and move is not Move.RULE_OUT:
+            move = Move.DIVERT
+        transition = TRANSITIONS[move]
+        if self.operation.state not in transition.sources:
+            raise IllegalMove(f"{move} from {self.operation.state}")
+        if reason and reason.detail:
+            detail = {"because": reason.detail, **(detail or {})}
+        actor = actor or self.actor
+        due_at = self.now if transition.target is State.READY else None
+        moved = {
+            "state": transition.target,
+            "reason": reason,
+            "moved_by": actor,
+            "moved_at": self.now,
+            "due_at": due_at,
+        }
+        self._log(move, reason.code if reason else "passed", effect, detail, actor, moved | fields)
+
+    def note(
+        self,
+        event: str,
+        guard: str = "passed",
+        *,
+        effect: str = "none",
+        detail: JsonObject | None = None,
+        **fields: Any,
+    ) -> None:
+        """An event that leaves the state as it is, such as one vote of two."""
+        self._log(event, guard, effect, detail, self.actor, fields)
+
+    def _log(
+        self, event: str, guard: str, effect: str, detail: JsonObject | None, actor: str, fields: dict[str, Any]
+    ) -> None:
+        operation = self.operation
+        entry = events.Entry(
+            tenant_id=operation.tenant_id,
+            subject=operation.id,
+            number=operation.event_count + 1,
+            at=self.now,
+            actor=actor,
+            before=operation.state,
+            event=event,
+            guard=guard,
+            after=fields.get("state", operation.state),
+            effect=effect,
+        )
+        entry = events.chained(entry, operation.event_hash, detail)
+        self.events.append(entry)
+        self.set(event_count=entry.number, event_hash=entry.hash, **fields)

@@ -1,0 +1,98 @@
+"""Works out, from a contract and the directory, exactly what a request would send."""
+
+from collections.abc import Callable
+from datetime import datetime
+from functools import cached_property, partial
+from typing import Any
+
+import msgspec
+
+from operations.base import limits, money, values
+from operations.catalog.configuration import Configuration
+from operations.catalog.contracts import Contract
+from operations.catalog.expressions import Expression, ExpressionError, Scope
+from operations.catalog.templates import as_text, fill_json
+from operations.core import caps
+from operations.core.proposal import Amount, Content, Notes
+from operations.core.reading import Reading, as_seen
+from operations.core.verdict import Plan
+
+
+def scope_for(contract: Contract, given: dict[str, Any], now: datetime, earlier: Callable[[], Any]) -> Scope:
+    lets = {name: partial(_evaluate, expression) for name, expression in contract.lets.items()}
+    return Scope(given, {**lets, "now": lambda _: now, "earlier": lambda _: earlier()})
+
+
+def _evaluate(expression: Expression, scope: Scope) -> Any:
+    return scope(expression)
+
+
+class Derivation:
+    """Each part is worked out when it is first needed, since a rule may deny arguments on which a part would fail."""
+
+    def __init__(self, configuration: Configuration, contract: Contract, reading: Reading, now: datetime) -> None:
+        self.configuration, self.contract, self.request, self.now = configuration, contract, reading.request, now
+        caller = self.request.caller
+        given = {"args": self.request.arguments, "principal": as_seen(caller.principal), "agent": as_seen(caller.agent)}
+        self.scope = scope_for(contract, given, now, lambda: reading.earlier(self.target))
+
+    @cached_property
+    def content(self) -> Content:
+        contract, request, scope = self.contract, self.request, self.scope
+        recipient, date = self._text("recipient", contract.recipient), self._text("date", contract.date)
+        message = contract.message.text(scope) if contract.message else None
+        scope.bind(recipient=recipient, message=message, date=date)
+        body = values.canonical(fill_json(contract.body, scope))
+        if len(body) > limits.BODY_BYTES:
+            raise ExpressionError(f"the body would have more than {limits.BODY_BYTES:,} bytes")
+        return Content(
+            address=contract.address.url(scope),
+            address_seal=contract.route.address_seal,
+            amount=self._amount(),
+            arguments=msgspec.Raw(values.canonical(request.arguments)),
+            body=msgspec.Raw(body),
+            date=date,
+            message=message,
+            method=contract.route.method,
+            operation_id=str(request.id),
+            principal=request.caller.principal.handle,
+            recipient=recipient,
+            tenant=self.configuration.slug,
+            tool=request.tool,
+            version=request.version,
+        )
+
+    @cached_property
+    def target(self) -> str:
+        name: Any = self._text("target", self.contract.target)
+        if name is None:
+            name = (self.content.principal, self.content.tool, self.content.recipient, self.content.body)
+        return values.sha256(msgspec.json.encode((self.configuration.slug, name)))[:32]
+
+    def plan(self, evidence: tuple[tuple[str, str], ...]) -> Plan:
+        contract, scope = self.contract, self.scope
+        facts = ((label, scope(expression)) for label, expression in contract.show.items())
+        shown = tuple((label, "" if value is None else as_text(value)) for label, value in facts)
+        return Plan(
+            content=self.content,
+            summary=contract.summary.text(scope).strip(),
+            notes=Notes(shown, evidence, contract.spec.accepted),
+            target=self.target,
+            shares=caps.shares_of(contract, scope, self.now.astimezone(self.configuration.timezone)),
+        )
+
+    def _text(self, name: str, expression: Expression | None) -> str | None:
+        text = None if expression is None else as_text(self.scope(expression))
+        if text == "":
+            raise ExpressionError(f"the {name} is empty")
+        return text
+
+    def _amount(self) -> Amount | None:
+        if not (parts := self.contract.amount):
+            return None
+        amount = Amount(self.scope.typed(parts["currency"], str).upper(), caps.quantity(self.scope, parts["minor"]))
+        try:
+            money.decimal_places(amount.currency)
+        except ValueError as error:
+            raise ExpressionError(str(error)) from None
+        return amount

@@ -1,0 +1,75 @@
+"""All that policy may know. It reads nothing else, so the same facts always give the same verdict."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+from uuid import UUID
+
+import msgspec
+
+from operations.access.callers import Caller, Grant, Identity
+from operations.base.values import JsonObject
+from operations.lifecycle import State
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    id: UUID
+    version: int
+    tool: str
+    arguments: JsonObject
+    caller: Caller
+    is_compensation: bool = False
+    model: str = ""
+    prompt_version: str = ""
+    # Its place in line, once it has one. Otherwise it goes to the end.
+    target: str = ""
+    position: int | None = None
+    is_in_doubt: bool = False
+
+    def follows(self, other: "Neighbour") -> bool:
+        keeps_place = self.position is not None and other.target == self.target
+        return other.id != self.id and (not keeps_place or other.position < (self.position or 0))
+
+
+class Entry(msgspec.Struct, frozen=True):
+    """A record of the directory."""
+
+    kind: str
+    key: str
+    owner: str
+    data: JsonObject
+
+
+class Neighbour(msgspec.Struct, frozen=True):
+    """An unfinished or completed operation on the same target."""
+
+    id: UUID
+    target: str
+    position: int
+    tool: str
+    state: State
+    in_doubt: bool
+    amount_minor: int
+    created_at: datetime
+    moved_at: datetime
+    arguments: JsonObject = {}
+
+
+class Facts(Protocol):
+    def records(self, kind: str, keys: Sequence[str]) -> Mapping[str, Entry]:
+        """Those of the records that exist."""
+
+    def history(self, target: str) -> Sequence[Neighbour]:
+        """Every neighbour on a target, with its arguments, in order."""
+
+
+class Inputs(msgspec.Struct, frozen=True):
+    """What one decision read. A record that was missing or someone else's is None."""
+
+    principal: Identity
+    agent: Identity | None
+    delegation: Grant | None
+    records: dict[str, Entry | None]
+    earlier: Sequence[Neighbour] | None

@@ -1,0 +1,70 @@
+"""Reads facts for one decision, and remembers what it read."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from operations.access.callers import Identity
+from operations.base.values import JsonObject
+from operations.catalog.contracts import Contract, RecordLookup
+from operations.catalog.directory import reference
+from operations.catalog.expressions import ExpressionError, Scope
+from operations.core.facts import Entry, Facts, Inputs, Neighbour, Request
+from operations.core.verdict import Denied
+
+
+def as_seen(identity: Identity | None) -> JsonObject:
+    if identity is None:
+        return {"id": "", "roles": [], "data": {}}
+    return {"id": identity.handle, "roles": list(identity.roles), "data": identity.data}
+
+
+class Reading:
+    def __init__(self, request: Request, facts: Facts) -> None:
+        self.request, self._facts = request, facts
+        self._records: dict[str, Entry | None] = {}
+        self._earlier: Sequence[Neighbour] | None = None
+
+    def inputs(self) -> Inputs:
+        caller = self.request.caller
+        return Inputs(caller.principal, caller.agent, caller.delegation, self._records, self._earlier)
+
+    def bind_records(self, contract: Contract, scope: Scope) -> None:
+        for lookup in contract.records:
+            ids = scope(lookup.id)
+            found = self._read(lookup, [_key(each) for each in (ids if isinstance(ids, list) else [ids])])
+            scope.bind(**{lookup.name: found if isinstance(ids, list) else found[0]})
+
+    def _read(self, lookup: RecordLookup, keys: list[str]) -> list[JsonObject]:
+        caller, kind = self.request.caller, lookup.spec.kind
+        allowed = caller.delegation.records.get(kind) if caller.delegation else None
+        if allowed is not None and not set(keys).issubset(allowed):
+            raise Denied("delegation", f"The delegation does not cover this {kind}.")
+        entries, found = self._facts.records(kind, keys), []
+        for key in keys:
+            entry = entries.get(key)
+            if entry is None or (lookup.spec.owned and entry.owner != caller.principal.handle):
+                self._records.setdefault(reference(kind, key), None)
+                # One answer for missing, another tenant's and someone else's, so that nobody can probe for ids.
+                raise Denied("not_found", f"No such {kind} was found.")
+            self._records[reference(kind, key)] = entry
+            found.append({**entry.data, "id": key})
+        return found
+
+    def earlier(self, target: str) -> list[JsonObject]:
+        self._earlier = [other for other in self._facts.history(target) if self.request.follows(other)]
+        return [
+            {
+                "tool": e.tool,
+                "state": e.state.value,
+                "arguments": e.arguments,
+                "amount": e.amount_minor,
+                "at": e.created_at,
+            }
+            for e in self._earlier
+        ]
+
+
+def _key(value: Any) -> str:
+    if type(value) not in (str, int):
+        raise ExpressionError("a record's id must be text, or a list of texts")
+    return str(value)

@@ -1,0 +1,106 @@
+"""Brings a waiting operation up to date with the present. Voting, the sweep and the gate all start here."""
+
+import dataclasses
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from msgspec.structs import replace
+
+from operations.audit.events import SYSTEM
+from operations.base import limits
+from operations.core import policy, signers, versions
+from operations.core.change import Change
+from operations.core.facts import Request
+from operations.core.operation import Operation, Reason
+from operations.core.proposal import digest_of
+from operations.core.store.reads import Situation
+from operations.core.verdict import Plan, Verdict, strongest_first
+from operations.lifecycle import Move, State
+
+TIMED_OUT = Reason("timed_out", "Time ran out.")
+_CHANGED = Reason("changed", "Something that the proposal was made from has changed.")
+
+
+@contextmanager
+def _as_system(change: Change) -> Iterator[None]:
+    """What the present does to an operation is not the doing of whoever happened to look."""
+    actor, change.actor = change.actor, SYSTEM
+    yield
+    change.actor = actor
+
+
+def recheck(change: Change, situation: Situation) -> Verdict | None:
+    """Give today's verdict if this version still stands. Otherwise end or renew it, and give None."""
+    operation, configuration = change.operation, situation.configuration
+    with _as_system(change):
+        if operation.has_run_out(change.now):
+            change.move(Move.EXPIRE, TIMED_OUT)
+            return None
+        request = versions.request_of(operation, situation.proposer_of(operation))
+        verdict = policy.decide(configuration, request, situation.ledger, change.now)
+        if verdict.plan is None:
+            change.move(Move.DENY, verdict.denial)
+            return None
+        if (plan := _as_approved(operation, request, verdict, verdict.plan, situation)) is None:
+            change.move(Move.EXPIRE, _CHANGED)
+            if change.operation.state is State.EXPIRED and operation.version < limits.VERSIONS:
+                versions.renew(change, configuration, request.caller, situation.ledger)
+            return None
+        _follow_contract(change, request, verdict, plan, situation)
+        _lapse_signers(change, situation)
+        demand(change, verdict)
+    return dataclasses.replace(verdict, plan=plan)
+
+
+def _as_approved(
+    operation: Operation, request: Request, verdict: Verdict, plan: Plan, situation: Situation
+) -> Plan | None:
+    """The digest check: the plan, if it is for the very bytes that were stored and shown."""
+    stored = operation.proposal
+    if digest_of(stored.canonical) != stored.digest:
+        return None
+    if plan.content.canonical() == stored.canonical:
+        return plan
+    # CEL walks a map in an order of its own in each process. From the same inputs, the stored content stands.
+    if versions.inputs_hash(situation.configuration, request, verdict.inputs) == stored.inputs_hash:
+        return dataclasses.replace(plan, content=stored.content, target=operation.target)
+    return None
+
+
+def _follow_contract(change: Change, request: Request, verdict: Verdict, plan: Plan, situation: Situation) -> None:
+    """Take on what may change without a new version, because the digest does not bind it."""
+    operation, spec = change.operation, situation.configuration.contracts[request.tool].spec
+    current = {
+        "position": versions.place_in_line(operation, request, plan.target, situation.ledger, change.now),
+        "target": plan.target,
+        "destination": spec.send.to,
+        "depends_on": versions.dependencies(operation, verdict.inputs),
+        "needs_consent": operation.needs_consent or spec.approval.consent,
+    }
+    if any(getattr(operation, field) != value for field, value in current.items()):
+        change.set(**current)
+
+
+def _lapse_signers(change: Change, situation: Situation) -> None:
+    operation = change.operation
+    if lost := [by for by in operation.signers if signers.why_not_signer(situation.person(by), operation)]:
+        approvals = tuple(replace(each, lapsed=True) if each.by in lost else each for each in operation.approvals)
+        change.note("lapse", "right_lost", detail={"approvers": lost}, approvals=approvals)
+
+
+def demand(change: Change, verdict: Verdict) -> None:
+    """Add what policy asks for now, and go back to waiting if the approvals fall short. Nothing is ever taken off."""
+    operation = change.operation
+    known = {(ask.code, ask.quorum) for ask in operation.asks}
+    if fresh := [ask for ask in verdict.asks if (ask.code, ask.quorum) not in known]:
+        superseded = {ask.code for ask in fresh}
+        asks = strongest_first(*fresh, *(ask for ask in operation.asks if ask.code not in superseded))
+        change.set(asks=asks, quorum=max(operation.quorum, asks[0].quorum))
+        operation = change.operation
+    if not operation.asks or signers.has_quorum(operation):
+        return
+    reason = Reason(operation.asks[0].code, operation.asks[0].detail)
+    if operation.state is State.READY:
+        change.move(Move.ASK_AGAIN, reason)
+    elif fresh:
+        change.set(reason=reason)

@@ -1,0 +1,86 @@
+"""Changes or withdraws an operation that has not been sent."""
+
+from collections.abc import Collection
+from functools import partial
+from uuid import UUID
+
+from operations.access.callers import Caller
+from operations.access.matrix import Right
+from operations.base import clock, limits, values
+from operations.base.errors import Conflict, Forbidden
+from operations.base.values import JsonObject
+from operations.core import signers, versions, visibility
+from operations.core.change import Change
+from operations.core.operation import Operation, Reason
+from operations.core.proposing import normalised
+from operations.core.store.reads import Situation
+from operations.lifecycle import WAITING, Move, State
+
+
+def expect(operation: Operation, states: Collection[State], digest: str | None = None) -> None:
+    """Refuse a decision that was made about another version, or comes too late."""
+    if digest is not None and digest != operation.proposal.digest:
+        raise Conflict(f"That digest is not of the current proposal, version {operation.version}.", code="stale")
+    if operation.state not in states:
+        raise Conflict(f"This operation is {operation.state}, so that cannot be done now.", code="wrong_state")
+
+
+def why_not_reviser(caller: Caller, operation: Operation) -> str | None:
+    if operation.compensates:
+        return "A compensation's arguments come from the operation that it corrects, so it cannot be revised."
+    # A revision runs under the first delegation, so a narrower one must not be able to borrow it.
+    if caller.delegation and caller.delegation.id != operation.delegation_id:
+        return "This was proposed under another delegation, and only that one can revise it."
+    if signers.is_proposer(caller, operation) and caller.may(Right.PROPOSE, operation.tool):
+        return None
+    return signers.why_not_approver(caller, operation)
+
+
+def revise(caller: Caller, operation_id: UUID, *, digest: str, arguments: JsonObject) -> Operation:
+    """Make a new version, which is checked from the start and under the proposer's authority."""
+    arguments = normalised(arguments)
+    return visibility.act_on(caller, operation_id, partial(_revise, digest=digest, arguments=arguments))
+
+
+def try_revision(caller: Caller, operation_id: UUID, *, digest: str, arguments: JsonObject) -> Operation:
+    """The operation as `revise` would leave it. Nothing is written."""
+    operation, situation = visibility.situation_of(caller, operation_id)
+    _revise(caller, change := Change(operation, clock.now(), caller.name), situation, digest, normalised(arguments))
+    return change.operation
+
+
+def _revise(caller: Caller, change: Change, situation: Situation, digest: str, arguments: JsonObject) -> None:
+    operation = change.operation
+    if objection := why_not_reviser(caller, operation):
+        raise Forbidden(objection)
+    expect(operation, (*WAITING, State.EXPIRED), digest)
+    if operation.proposal.is_erased or operation.version >= limits.VERSIONS:
+        raise Conflict("This operation can have no more versions. Propose a new one.", code="wrong_state")
+    old = operation.proposal.arguments
+    edited = {name for name in old | arguments if not values.same(_given(old, name), _given(arguments, name))}
+    if operation.state in WAITING:
+        if not edited and not operation.has_run_out(change.now):
+            return
+        change.move(Move.EXPIRE, Reason("revised", f"{caller.name} revised it."))
+    if change.operation.state is not State.EXPIRED:
+        return
+    contract = situation.configuration.contracts.get(operation.tool)
+    if caller.is_person and not edited.issubset(contract.spec.approval.editable if contract else ()):
+        change.set(editors=tuple(sorted({*operation.editors, caller.principal.handle})))
+    versions.renew(change, situation.configuration, situation.proposer_of(operation), situation.ledger, arguments)
+
+
+def _given(arguments: JsonObject, name: str) -> list[object]:
+    """Tells an absent argument from one that is null."""
+    return [arguments[name]] if name in arguments else []
+
+
+def cancel(caller: Caller, operation_id: UUID) -> Operation:
+    def decide(caller: Caller, change: Change, situation: Situation) -> None:
+        if not signers.is_proposer(caller, change.operation):
+            raise Forbidden("Only whoever proposed this, or the person it was proposed for, can withdraw it.")
+        if change.operation.state is not State.CANCELLED:
+            expect(change.operation, WAITING)
+            change.move(Move.CANCEL, Reason("withdrawn", f"{caller.name} withdrew it."))
+
+    return visibility.act_on(caller, operation_id, decide)

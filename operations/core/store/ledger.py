@@ -1,0 +1,119 @@
+"""The facts as PostgreSQL has them, read in bulk where possible and at most once."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, timedelta
+
+import msgspec
+
+from operations.base import sql
+from operations.core.facts import Entry, Neighbour
+from operations.core.operation import Share
+from operations.lifecycle import UNFINISHED, State
+
+RECENT = timedelta(hours=24)
+
+_RECORDS = """
+SELECT json_agg(r)::text FROM (
+    SELECT kind, key, owner, data FROM record
+    WHERE tenant_id = $1::bigint AND kind = $2 AND key = ANY(ARRAY(SELECT json_array_elements_text($3::json))) {lock}
+) r
+"""
+
+# `OFFSET 0` keeps each look-up on its own index, whatever size the tables had when the plan was made.
+_LINES = f"""
+SELECT json_build_object(
+    'lines', (
+        SELECT json_object_agg(wanted, json_build_object(
+            'last', (SELECT coalesce(max(position), 0) FROM operation WHERE target = wanted),
+            'neighbours', (SELECT coalesce(json_agg(n), '[]') FROM (
+                SELECT id, target, position, tool, state, doubt IS NOT NULL AS in_doubt, amount_minor, created_at,
+                    moved_at {{arguments}}
+                FROM (SELECT * FROM operation WHERE target = wanted AND position > 0 ORDER BY position OFFSET 0) o
+                WHERE state IN ({sql.among(UNFINISHED)}) OR state = '{State.COMPLETED}' AND moved_at > $4::timestamptz
+            ) n)
+        )) FROM json_array_elements_text($2::json) wanted
+    ),
+    'used', (
+        SELECT json_object_agg(wanted, coalesce((
+            SELECT used FROM counter WHERE tenant_id = $1::bigint AND key = wanted
+        ), 0))
+        FROM json_array_elements_text($3::json) wanted
+    )
+)::text
+"""
+_RECENT_LINES = _LINES.format(arguments="")
+_WHOLE_LINES = _LINES.format(
+    arguments=""", coalesce((
+        SELECT nullif(canonical, '')::json -> 'arguments' FROM proposal
+        WHERE operation_id = o.id AND version = o.version
+    ), '{}') AS arguments"""
+)
+
+
+class _Line(msgspec.Struct):
+    last: int
+    neighbours: list[Neighbour]
+
+
+class _Lines(msgspec.Struct):
+    lines: dict[str, _Line] | None
+    used: dict[str, int] | None
+
+
+_decode_lines = msgspec.json.Decoder(_Lines).decode
+_decode_entries = msgspec.json.Decoder(list[Entry]).decode
+
+
+def _json(texts: Iterable[str]) -> str:
+    return msgspec.json.encode(texts).decode()
+
+
+class Ledger:
+    """Serves one decision or one batch. With `locking`, each record that it reads is held until the commit."""
+
+    def __init__(self, tenant_id: int, entries: Iterable[Entry] = (), *, locking: bool = False) -> None:
+        self.tenant_id = tenant_id
+        self.used: dict[str, int] = {}
+        self._read_records = _RECORDS.format(lock="ORDER BY key FOR SHARE" if locking else "")
+        self._entries: dict[tuple[str, str], Entry | None] = {(e.kind, e.key): e for e in entries}
+        self._lines: dict[str, _Line] = {}
+        self._whole: set[str] = set()
+
+    def records(self, kind: str, keys: Sequence[str]) -> Mapping[str, Entry]:
+        if missing := {key for key in keys if (kind, key) not in self._entries}:
+            rows = sql.value(self._read_records, self.tenant_id, kind, _json(missing))
+            self._entries |= {(kind, key): None for key in missing}
+            self._entries |= {(kind, entry.key): entry for entry in _decode_entries(rows or "[]")}
+        return {key: entry for key in keys if (entry := self._entries[kind, key])}
+
+    def history(self, target: str) -> Sequence[Neighbour]:
+        self.load_histories([target])
+        return self.neighbours(target)
+
+    def load_histories(self, targets: Iterable[str]) -> None:
+        if missing := set(targets) - self._whole:
+            self._read(_WHOLE_LINES, missing, set(), "-infinity")
+            self._whole |= missing
+
+    def load(self, targets: Iterable[str], counters: Iterable[str], now: datetime) -> None:
+        """Read the counters, and the neighbours that are unfinished or were completed lately."""
+        lines, used = set(targets) - self._lines.keys(), set(counters) - self.used.keys()
+        if lines or used:
+            self._read(_RECENT_LINES, lines, used, (now - RECENT).isoformat())
+
+    def _read(self, statement: str, targets: set[str], counters: set[str], since: str) -> None:
+        found = _decode_lines(sql.value(statement, self.tenant_id, _json(targets), _json(counters), since))
+        self._lines |= found.lines or {}
+        self.used |= found.used or {}
+
+    def neighbours(self, target: str) -> Sequence[Neighbour]:
+        return self._lines[target].neighbours
+
+    def next_position(self, target: str) -> int:
+        self._lines[target].last += 1
+        return self._lines[target].last
+
+    def take(self, shares: Iterable[Share]) -> None:
+        """Count shares that the batch is about to write against its later operations."""
+        for share in shares:
+            self.used[share.counter] += share.amount

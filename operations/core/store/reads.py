@@ -1,0 +1,124 @@
+"""Reads operations, alone or with all that deciding on them again needs."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from functools import cached_property
+from uuid import UUID
+
+import msgspec
+
+from operations.access.callers import Caller, Grant, Identity, assemble
+from operations.base import sql
+from operations.catalog.configuration import Configuration, configuration_at
+from operations.core.facts import Entry
+from operations.core.operation import Operation
+from operations.core.proposal import Proposal
+from operations.core.store.ledger import Ledger
+from operations.lifecycle import State
+
+_PROPOSAL = ", ".join(f'"{name}"' for name in Proposal.__struct_fields__ if name != "inputs")
+_WITH_PROPOSALS = f"""
+SELECT coalesce(json_agg(whole), '[]') FROM (
+    SELECT o.*, (
+        SELECT p FROM (SELECT {_PROPOSAL} FROM proposal WHERE operation_id = o.id AND version = o.version) p
+    ) AS proposal FROM o
+) whole
+"""
+_BY_IDS = """
+SELECT found.* FROM json_array_elements_text($1::json) wanted
+CROSS JOIN LATERAL (SELECT * FROM operation WHERE id = wanted::uuid OFFSET 0) found
+"""
+_DUE_IN_LANE = f"""
+SELECT * FROM operation
+WHERE tenant_id = $2::bigint AND destination = $1 AND state = '{State.READY}' AND due_at <= $3::timestamptz
+ORDER BY due_at LIMIT $4::int FOR NO KEY UPDATE SKIP LOCKED
+"""
+
+
+def _situation(operations: str, lock: str) -> str:
+    return f"""
+    WITH o AS MATERIALIZED ({operations}), refs AS MATERIALIZED (
+        SELECT ref, split_part(ref, '/', 1) AS section, split_part(ref, '/', 2) AS name
+        FROM (SELECT DISTINCT unnest(depends_on) AS ref FROM o ORDER BY 1) every_one
+    )
+    SELECT json_build_object(
+        'tenant_id', $2::bigint,
+        'version', (SELECT version FROM tenant WHERE id = $2::bigint),
+        'operations', ({_WITH_PROPOSALS}),
+        'principals', (SELECT json_object_agg(name, found) FROM refs CROSS JOIN LATERAL (
+            SELECT {", ".join(Identity.__struct_fields__)} FROM principal
+            WHERE section = 'principals' AND tenant_id = $2::bigint AND handle = refs.name COLLATE "default"
+            OFFSET 0 {lock}
+        ) found),
+        'delegations', (SELECT json_object_agg(found.id, found) FROM refs CROSS JOIN LATERAL (
+            SELECT {", ".join(Grant.__struct_fields__)} FROM delegation
+            WHERE id = CASE WHEN section = 'delegations' THEN refs.name::uuid END OFFSET 0 {lock}
+        ) found),
+        'records', (SELECT json_agg(found) FROM refs CROSS JOIN LATERAL (
+            SELECT kind, key, owner, data FROM record
+            WHERE section = 'records' AND tenant_id = $2::bigint AND kind = refs.name
+                AND key = substr(ref, length('records/' || refs.name || '/') + 1) OFFSET 0 {lock}
+        ) found)
+    )::text
+    """
+
+
+_OPERATIONS = f"WITH o AS ({_BY_IDS}) SELECT ({_WITH_PROPOSALS})::text"
+_SITUATION = _situation(_BY_IDS, "")
+_LOCKED_SITUATION = _situation(_DUE_IN_LANE, "FOR SHARE")
+
+
+class Situation(msgspec.Struct, dict=True):
+    """Some operations of one tenant, with the principals, delegations and records that they depend on."""
+
+    tenant_id: int
+    version: UUID
+    operations: list[Operation]
+    principals: dict[str, Identity] | None
+    delegations: dict[UUID, Grant] | None
+    records: list[Entry] | None
+    locked: bool = False
+
+    @cached_property
+    def configuration(self) -> Configuration:
+        return configuration_at(self.tenant_id, self.version)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return Ledger(self.tenant_id, self.records or (), locking=self.locked)
+
+    def person(self, handle: str) -> Caller:
+        return assemble(self.tenant_id, self.version, (self.principals or {})[handle])
+
+    def proposer_of(self, operation: Operation) -> Caller:
+        principals = self.principals or {}
+        delegation = (self.delegations or {})[operation.delegation_id] if operation.delegation_id else None
+        agent = principals[operation.agent] if operation.agent else None
+        return assemble(self.tenant_id, self.version, principals[operation.principal], agent, delegation)
+
+
+_decode_operations = msgspec.json.Decoder(list[Operation]).decode
+_decode_situation = msgspec.json.Decoder(Situation).decode
+
+
+def _json(ids: Iterable[UUID]) -> str:
+    return msgspec.json.encode(list(ids)).decode()
+
+
+def operations(ids: Sequence[UUID]) -> list[Operation]:
+    """Those that exist, in the order asked for. It is for the caller to check who may see them."""
+    found = {each.id: each for each in _decode_operations(sql.value(_OPERATIONS, _json(ids)))} if ids else {}
+    return [found[each] for each in ids if each in found]
+
+
+def situation(tenant_id: int, ids: Iterable[UUID]) -> Situation:
+    found = _decode_situation(sql.value(_SITUATION, _json(ids), tenant_id))
+    found.operations = [each for each in found.operations if each.tenant_id == tenant_id]
+    return found
+
+
+def locked_situation(tenant_id: int, destination: str, now: datetime, most: int) -> Situation:
+    """Ready operations that are due. Neither they nor anything they depend on can change until the commit."""
+    found = _decode_situation(sql.value(_LOCKED_SITUATION, destination, tenant_id, now, most))
+    found.locked = True
+    return found

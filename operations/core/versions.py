@@ -1,0 +1,168 @@
+"""Takes a draft through the checks, as a new version of an operation."""
+
+import dataclasses
+from datetime import datetime
+
+import msgspec
+
+from operations.access.callers import Caller
+from operations.base import values
+from operations.base.values import JsonObject
+from operations.catalog.configuration import Configuration
+from operations.core import admission, policy
+from operations.core.change import Change
+from operations.core.facts import Inputs, Request
+from operations.core.operation import Operation, Reason
+from operations.core.proposal import Content, Proposal, differences, digest_of
+from operations.core.store.ledger import Ledger
+from operations.core.verdict import Verdict
+from operations.lifecycle import Move, State
+
+
+def request_of(operation: Operation, proposer: Caller) -> Request:
+    proposal = operation.proposal
+    return Request(
+        id=operation.id,
+        version=operation.version,
+        tool=operation.tool,
+        arguments=proposal.arguments,
+        caller=proposer,
+        is_compensation=operation.compensates is not None,
+        model=proposal.model,
+        prompt_version=proposal.prompt_version,
+        target=operation.target,
+        position=operation.position,
+        is_in_doubt=operation.doubt is not None,
+    )
+
+
+def examine(configuration: Configuration, request: Request, ledger: Ledger, now: datetime) -> Verdict:
+    """Every check that a new version meets. It writes nothing."""
+    verdict = policy.decide(configuration, request, ledger, now)
+    if verdict.plan is None:
+        return verdict
+    return admission.admit(verdict, configuration.contracts[request.tool], request, ledger, now)
+
+
+def proposal_from(
+    configuration: Configuration,
+    request: Request,
+    verdict: Verdict,
+    *,
+    context: dict[str, str],
+    previous: Proposal | None,
+    by: str,
+    now: datetime,
+) -> Proposal:
+    plan, contract = verdict.plan, configuration.contracts.get(request.tool)
+    content = plan.content if plan else _arguments_alone(configuration, request)
+    canonical = content.canonical()
+    return Proposal(
+        operation_id=request.id,
+        version=request.version,
+        digest=digest_of(canonical),
+        canonical=canonical,
+        summary=plan.summary if plan else "",
+        notes=plan.notes if plan else None,
+        differences=differences(previous.content, content, previous.differences) if previous else (),
+        context=context,
+        inputs=msgspec.json.encode(verdict.inputs).decode(),
+        inputs_hash=inputs_hash(configuration, request, verdict.inputs),
+        contract_version=contract.version if contract else 0,
+        model=request.model,
+        prompt_version=request.prompt_version,
+        verdict=verdict.outcome,
+        codes=verdict.codes,
+        by=by,
+        at=now,
+    )
+
+
+def _arguments_alone(configuration: Configuration, request: Request) -> Content:
+    return Content(
+        arguments=msgspec.Raw(values.canonical(request.arguments)),
+        operation_id=str(request.id),
+        principal=request.caller.principal.handle,
+        tenant=configuration.slug,
+        tool=request.tool,
+        version=request.version,
+    )
+
+
+def inputs_hash(configuration: Configuration, request: Request, inputs: Inputs) -> str:
+    """Of all that the content is worked out from, besides the arguments."""
+    contract = configuration.contracts.get(request.tool)
+    parts = (contract and (contract.version, contract.route), inputs.principal, inputs.agent, inputs.records)
+    return values.sha256(msgspec.json.encode(parts, order="deterministic"))[:32]
+
+
+def dependencies(operation: Operation, inputs: Inputs) -> tuple[str, ...]:
+    """The things whose change may make an operation stale, named as an admin's change names them."""
+    people = (operation.principal, operation.agent, *operation.signers)
+    names = {f"tools/{operation.tool}", *inputs.records, *(f"principals/{handle}" for handle in people if handle)}
+    return tuple(sorted(names | {f"delegations/{operation.delegation_id}"} if operation.delegation_id else names))
+
+
+def place_in_line(operation: Operation, request: Request, target: str, ledger: Ledger, now: datetime) -> int:
+    if request.position is not None and target == operation.target:
+        return request.position
+    ledger.load([target], [], now)
+    return ledger.next_position(target)
+
+
+def enter(
+    change: Change,
+    configuration: Configuration,
+    request: Request,
+    verdict: Verdict,
+    proposal: Proposal,
+    ledger: Ledger,
+    *,
+    expires_by: datetime | None = None,
+) -> None:
+    """Move a draft as far as its verdict allows."""
+    amount = verdict.plan.content.amount if verdict.plan else None
+    change.proposals.append(proposal)
+    change.set(version=proposal.version, proposal=proposal, amount_minor=amount.minor if amount else 0)
+    if verdict.reached is not State.DRAFT:
+        change.move(Move.VALIDATE)
+    if verdict.denial or verdict.plan is None:
+        change.move(Move.DENY, verdict.denial, asks=(), quorum=0, expires_at=None)
+        return
+    spec, asks, target = configuration.contracts[request.tool].spec, verdict.asks, verdict.plan.target
+    expires_at = change.now + spec.approval.expires_in
+    change.move(
+        Move.AUTHORIZE,
+        position=place_in_line(change.operation, request, target, ledger, change.now),
+        target=target,
+        destination=spec.send.to,
+        depends_on=dependencies(change.operation, verdict.inputs),
+        expires_at=min(expires_at, expires_by or expires_at),
+        asks=asks,
+        quorum=asks[0].quorum if asks else 0,
+        needs_consent=spec.approval.consent,
+    )
+    if asks:
+        change.move(Move.ASK, Reason(asks[0].code, asks[0].detail))
+    else:
+        change.move(Move.ALLOW)
+
+
+def renew(
+    change: Change, configuration: Configuration, proposer: Caller, ledger: Ledger, arguments: JsonObject | None = None
+) -> None:
+    """Make the next version of an expired operation: with new arguments for a revision, or without after a change."""
+    operation = change.operation
+    request = dataclasses.replace(request_of(operation, proposer), version=operation.version + 1)
+    if arguments is not None:
+        # It goes to the end of the line, where it sees every other operation on its target.
+        request = dataclasses.replace(request, arguments=arguments, position=None)
+    verdict = examine(configuration, request, ledger, change.now)
+    old = operation.proposal
+    proposal = proposal_from(
+        configuration, request, verdict, context=old.context, previous=old, by=change.actor, now=change.now
+    )
+    change.move(Move.RENEW, detail={"version": proposal.version})
+    # A change that nobody asked for must not keep an operation alive for longer.
+    expires_by = operation.expires_at if arguments is None else None
+    enter(change, configuration, request, verdict, proposal, ledger, expires_by=expires_by)

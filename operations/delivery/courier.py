@@ -1,0 +1,55 @@
+"""Runs many requests at once on a thread of its own, so that the dispatcher's thread can stay with the database."""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Self, TypeVar
+
+import aiohttp
+import uvloop
+
+from operations.delivery import calls
+
+T = TypeVar("T")
+Errand = Callable[[aiohttp.ClientSession], Awaitable[T]]
+
+
+class Courier:
+    def __enter__(self) -> Self:
+        self._loop = uvloop.new_event_loop()
+        self._running: set[asyncio.Future[None]] = set()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="courier", daemon=True)
+        self._thread.start()
+        self._session = asyncio.run_coroutine_threadsafe(self._open(), self._loop).result()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        asyncio.run_coroutine_threadsafe(self._close(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def start(self, errands: Sequence[Errand[None]]) -> None:
+        self._loop.call_soon_threadsafe(self._start, errands)
+
+    def _start(self, errands: Sequence[Errand[None]]) -> None:
+        for errand in errands:
+            self._running.add(task := asyncio.ensure_future(errand(self._session), loop=self._loop))
+            task.add_done_callback(self._running.discard)
+
+    async def _open(self) -> aiohttp.ClientSession:
+        return calls.open_session()
+
+    async def _close(self) -> None:
+        await asyncio.gather(*self._running, return_exceptions=True)
+        await self._session.close()
+
+
+def run_now(errand: Errand[T]) -> T:
+    """Run one errand and wait for it, from ordinary code."""
+
+    async def run() -> T:
+        async with calls.open_session() as session:
+            return await errand(session)
+
+    return uvloop.run(run())

@@ -1,0 +1,87 @@
+"""What every type of destination provides. Each module of `destinations` is one type."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Annotated, Literal
+
+import aiohttp
+from pydantic import AfterValidator, Field
+
+from operations.base.specs import Duration, Period, Spec
+from operations.base.values import JsonObject
+from operations.catalog.routes import LookupTerms
+from operations.delivery.addresses import Address
+from operations.delivery.answers import Answer, unknown
+
+LONGEST_TIMEOUT = timedelta(minutes=10)
+
+
+def _bounded(timeout: timedelta) -> timedelta:
+    if timeout > LONGEST_TIMEOUT:
+        raise ValueError("write a time-out of at most 10m")
+    return timeout
+
+
+Timeout = Annotated[Period, AfterValidator(_bounded)]
+
+
+@dataclass(frozen=True, slots=True)
+class Outgoing:
+    """One operation, as a destination needs it."""
+
+    operation_id: str
+    key: str
+    address: str
+    body: bytes
+    arguments: JsonObject
+    # What is left until the deadline. After it, nothing more may leave.
+    timeout_s: float
+
+
+class LookupSpec(Spec):
+    not_found: Literal["conclusive", "inconclusive"] = "inconclusive"
+    every: Period = timedelta(seconds=10)
+    tries: Annotated[int, Field(ge=1, le=100)] = 3
+
+    def terms(self) -> LookupTerms:
+        return LookupTerms(self.not_found == "conclusive", self.every, self.tries)
+
+
+class Destination(Spec):
+    """The settings of one destination, with `${NAME}` filled in. The defaults assume the worst."""
+
+    type: str
+    timeout: Timeout = timedelta(seconds=10)
+    settles_in: Duration = timedelta(minutes=1)
+
+    @abstractmethod
+    def method_shown(self) -> str:
+        """The verb that the digest binds and the preview shows."""
+
+    @abstractmethod
+    def address(self, written: JsonObject, variables: Mapping[str, str]) -> Address:
+        """Where it goes. `written` is these settings before `${NAME}` was filled in."""
+
+    def deduplication(self) -> timedelta | None:
+        """For how long a repeat under the same key has no second effect."""
+        return None
+
+    def lookup_terms(self) -> LookupTerms | None:
+        return None
+
+    def secrets(self) -> list[str]:
+        """Texts to blot out of a reply that echoes them."""
+        return []
+
+    def check_body(self, shape: object) -> None:
+        """Raise `Mistake` if a contract's `send.body`, as written, cannot suit this type."""
+
+    @abstractmethod
+    async def send(self, outgoing: Outgoing, session: aiohttp.ClientSession) -> Answer:
+        """Make at most one request. An exception counts as an unknown outcome."""
+
+    async def look_up(self, outgoing: Outgoing, session: aiohttp.ClientSession) -> Answer:
+        """Ask what became of a send, without any effect."""
+        return unknown("This destination cannot be asked.")

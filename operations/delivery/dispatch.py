@@ -1,0 +1,175 @@
+"""Drains the due work: claim a batch, send it concurrently, record the answers in bulk.
+
+A lane is one destination of one tenant. Lanes take turns and each has its own room for sends in flight, so a slow
+destination holds up no other.
+"""
+
+import logging
+import threading
+import time
+from collections import Counter, deque
+from contextlib import suppress
+from functools import partial
+
+import aiohttp
+import redis
+from django.db import DatabaseError, InterfaceError, connection
+
+from operations.base import clock, limits, sql
+from operations.catalog import routes
+from operations.core import bell, gate
+from operations.core.store.writes import Contended
+from operations.delivery import errands, heartbeats, reconciliation, reports
+from operations.delivery.courier import Courier, Errand
+from operations.delivery.reports import Report
+from operations.lifecycle import State
+
+logger = logging.getLogger(__name__)
+
+Lane = tuple[int, str]
+_LOOKUPS: Lane = (0, "")
+_POLL_S = 0.25
+_PATIENCE_WHEN_STOPPING_S = 30
+# The busier it is, the longer it lets a batch gather. One operation on an idle system waits for nothing.
+_GATHER_S_PER_OPERATION = 0.004
+_LONGEST_GATHER_S = 0.08
+
+_DUE_LANES = f"""
+SELECT json_agg(json_build_array(lane.tenant_id, lane.name) ORDER BY oldest.due_at)
+FROM integration lane CROSS JOIN LATERAL (
+    SELECT due_at FROM operation
+    WHERE tenant_id = lane.tenant_id AND destination = lane.name COLLATE "C" AND state = '{State.READY}'
+        AND due_at <= $1::timestamptz
+    ORDER BY due_at LIMIT 1
+) oldest WHERE lane.section = '{routes.SECTION}'
+"""
+
+stopping = threading.Event()
+
+
+def due_lanes() -> list[Lane]:
+    return [(tenant_id, name) for tenant_id, name in sql.value(_DUE_LANES, clock.now()) or ()]
+
+
+def drain(linger_s: float = 0) -> None:
+    """Work until nothing is in flight, and nothing has been due for `linger_s`."""
+    if due_lanes() or reconciliation.due(1):
+        with Courier() as courier:
+            _Dispatcher(courier, linger_s).run()
+
+
+def drain_and_linger() -> None:
+    """Staying a while spares the next operation the trip through the broker's queue."""
+    drain(linger_s=10)
+
+
+class _Dispatcher:
+    def __init__(self, courier: Courier, linger_s: float) -> None:
+        self._courier, self._linger_s = courier, linger_s
+        self._answered: deque[tuple[Lane, Report]] = deque()
+        self._unrecorded: list[Report] = []
+        self._in_flight: Counter[Lane] = Counter()
+        self._resting: dict[Lane, float] = {}
+        self._wake, self._done = threading.Event(), threading.Event()
+        self._polled_at = 0.0
+
+    def run(self) -> None:
+        if self._linger_s:
+            threading.Thread(target=self._listen, name="bell-listener", daemon=True).start()
+        try:
+            worked_at = time.monotonic()
+            while True:
+                started = time.monotonic()
+                self._wake.clear()
+                if handled := self._guarded_turn():
+                    worked_at = time.monotonic()
+                if self._is_finished(idle_s=time.monotonic() - worked_at, handled=handled):
+                    return
+                if handled < limits.GATE_BATCH:
+                    gather_s = min(handled * _GATHER_S_PER_OPERATION, _LONGEST_GATHER_S)
+                    time.sleep(max(started + gather_s - time.monotonic(), 0))
+                    self._wake.wait(0.02 if self._resting or self._unrecorded else _POLL_S if self._waits() else 0)
+        finally:
+            self._done.set()
+
+    def _waits(self) -> bool:
+        return bool(self._linger_s or self._in_flight.total())
+
+    def _is_finished(self, idle_s: float, handled: int) -> bool:
+        if self._in_flight.total():
+            return False
+        if stopping.is_set():
+            # If the database stays away, the leases end and these are reconciled.
+            return not self._unrecorded or idle_s > _PATIENCE_WHEN_STOPPING_S
+        return not (handled or self._unrecorded or self._resting) and idle_s >= self._linger_s
+
+    def _listen(self) -> None:
+        with suppress(redis.RedisError), bell.listen() as subscription:
+            while not self._done.is_set():
+                if subscription.get_message(timeout=_POLL_S):
+                    self._wake.set()
+
+    def _guarded_turn(self) -> int:
+        """Whatever goes wrong, the answers in hand are kept: each may be the only proof of a send."""
+        try:
+            return self._turn()
+        except Exception as error:
+            logger.exception("A turn of the dispatcher failed")
+            if isinstance(error, DatabaseError | InterfaceError):
+                connection.close()
+            time.sleep(_POLL_S)
+            return 0
+
+    def _turn(self) -> int:
+        while self._answered:
+            lane, report = self._answered.popleft()
+            self._in_flight[lane] -= 1
+            self._unrecorded.append(report)
+        recorded = len(self._unrecorded)
+        self._unrecorded = reports.record(self._unrecorded)
+        if stopping.is_set():
+            return recorded - len(self._unrecorded)
+        now = time.monotonic()
+        self._resting = {lane: until for lane, until in self._resting.items() if until > now}
+        claimed = max((self._serve(lane) for lane in due_lanes() if lane not in self._resting), default=0)
+        if now - self._polled_at >= _POLL_S or not self._waits():
+            self._polled_at = now
+            heartbeats.beat("dispatch")
+            claimed = max(claimed, self._reconcile())
+        return max(claimed, min(recorded, limits.GATE_BATCH - 1))
+
+    def _room(self, lane: Lane) -> int:
+        return min(limits.SENDS_IN_FLIGHT - self._in_flight[lane], limits.GATE_BATCH)
+
+    def _serve(self, lane: Lane) -> int:
+        if not (room := self._room(lane)):
+            return 0
+        started = time.monotonic()
+        try:
+            batch = gate.claim(*lane, room)
+        except Contended:
+            # For four times as long as it cost, so that a tenant's locks take little of the others' time.
+            self._resting[lane] = time.monotonic() + 4 * (time.monotonic() - started)
+            return 0
+        except (DatabaseError, InterfaceError):
+            raise
+        except Exception:
+            logger.exception("The gate failed for one destination")
+            self._resting[lane] = time.monotonic() + 1
+            return 0
+        self._start(lane, [errands.sending(claim) for claim in batch.claims])
+        return batch.size
+
+    def _reconcile(self) -> int:
+        if not (due := len(reconciliation.due(self._room(_LOOKUPS)))):
+            return 0
+        self._start(_LOOKUPS, [errands.looking_up(inquiry) for inquiry in reconciliation.take_up(due)])
+        return due
+
+    def _start(self, lane: Lane, started: list[Errand[Report]]) -> None:
+        async def run(errand: Errand[Report], session: aiohttp.ClientSession) -> None:
+            self._answered.append((lane, await errand(session)))
+            self._wake.set()
+
+        self._in_flight[lane] += len(started)
+        self._courier.start([partial(run, errand) for errand in started])

@@ -1,0 +1,85 @@
+"""Turns a claim or an inquiry into one request. An errand touches no database, and never raises."""
+
+import dataclasses
+import logging
+from collections.abc import Awaitable, Callable
+from datetime import datetime
+from functools import partial
+
+import aiohttp
+
+from operations.base import clock
+from operations.base.errors import Refusal
+from operations.base.text import shorten
+from operations.catalog.routes import Route
+from operations.core.gate import Claim
+from operations.core.operation import Operation
+from operations.delivery import outcomes, reconciliation, registry
+from operations.delivery.answers import Answer, not_sent, unknown
+from operations.delivery.courier import Errand
+from operations.delivery.destination import Destination, Outgoing
+from operations.delivery.reconciliation import Inquiry
+from operations.delivery.reports import Report
+
+logger = logging.getLogger(__name__)
+_EXCERPT_CHARACTERS = 500
+Verb = Callable[[Destination, Outgoing, aiohttp.ClientSession], Awaitable[Answer]]
+
+
+def sending(claim: Claim) -> Errand[Report]:
+    ask = _asking(lambda to, *given: to.send(*given), claim.operation, claim.route, claim.key, claim.attempt.deadline)
+
+    async def errand(session: aiohttp.ClientSession) -> Report:
+        meaning = partial(outcomes.after_send, attempt=claim.attempt, route=claim.route, answer=await ask(session))
+        return Report(claim.operation, meaning)
+
+    return errand
+
+
+def looking_up(inquiry: Inquiry) -> Errand[Report]:
+    ask = _asking(
+        lambda to, *given: to.look_up(*given), inquiry.operation, inquiry.route, inquiry.key, inquiry.deadline
+    )
+
+    async def errand(session: aiohttp.ClientSession) -> Report:
+        meaning = partial(reconciliation.after_look_up, inquiry=inquiry, answer=await ask(session))
+        return Report(inquiry.operation, meaning)
+
+    return errand
+
+
+def _asking(verb: Verb, operation: Operation, route: Route, key: str, deadline: datetime) -> Errand[Answer]:
+    try:
+        return partial(_ask, verb, registry.endpoint_for(operation.tenant_id, route), operation, key, deadline)
+    except Refusal as refusal:
+        return partial(_at_once, not_sent(str(refusal)))
+
+
+async def _at_once(answer: Answer, session: aiohttp.ClientSession) -> Answer:
+    return answer
+
+
+async def _ask(
+    verb: Verb,
+    endpoint: registry.Endpoint,
+    operation: Operation,
+    key: str,
+    deadline: datetime,
+    session: aiohttp.ClientSession,
+) -> Answer:
+    # A worker that was frozen wakes up here. By then a reviewer may have been told that nothing more can arrive.
+    if (timeout_s := (deadline - clock.now()).total_seconds()) <= 0:
+        return not_sent("The deadline passed before the request could start.")
+    try:
+        content = operation.proposal.content
+        address = endpoint.address.complete(content.address or "")
+        outgoing = Outgoing(
+            content.operation_id, key, address, bytes(content.body), operation.proposal.arguments, timeout_s
+        )
+        answer = await verb(endpoint.settings, outgoing, session)
+    except Exception:
+        logger.exception("A destination's code failed")
+        return unknown("Countersign met a fault of its own while it spoke to the destination.")
+    if not answer.reply:
+        return answer
+    return dataclasses.replace(answer, reply=shorten(endpoint.without_secrets(answer.reply), _EXCERPT_CHARACTERS))

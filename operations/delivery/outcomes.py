@@ -1,0 +1,81 @@
+"""What an answer means for an operation."""
+
+import random
+from datetime import timedelta
+
+from msgspec.structs import replace
+
+from operations.base.values import JsonObject
+from operations.catalog.routes import Route
+from operations.core import caps
+from operations.core.change import Change
+from operations.core.operation import Attempt, Doubt, Reason
+from operations.delivery.answers import Answer, Outcome
+from operations.lifecycle import TRANSITIONS, Move, State
+
+_FIRST_BACK_OFF_S = 0.5
+_LONGEST_BACK_OFF_S = 60
+_LONGEST_RETRY_AFTER_S = 3600
+
+
+def detail_of(answer: Answer, **more: object) -> JsonObject:
+    given = {**more, "receipt": answer.receipt, "reply": answer.reply}
+    return {name: value for name, value in given.items() if value}
+
+
+def after_send(change: Change, attempt: Attempt, route: Route | None, answer: Answer) -> None:
+    operation, detail = change.operation, detail_of(answer, attempt=attempt.number)
+    is_open = operation.state is State.EXECUTING and operation.attempt == attempt
+    if answer.outcome is Outcome.ACCEPTED:
+        receive(change, attempt.number, answer.receipt or "", Move.ACCEPT)
+    elif not is_open:
+        # The lease ended first, and the operation was marked. No answer but a receipt takes that back.
+        change.note("late_answer", answer.outcome, detail={"because": answer.detail, **detail})
+    elif answer.outcome is Outcome.REFUSED:
+        # After an earlier unknown attempt this goes to a reviewer, so that attempt's shares stay taken.
+        shares = caps.given_back(operation.shares, attempt.number)
+        change.move(Move.REFUSE, Reason("refused", answer.detail), effect="refused", detail=detail, shares=shares)
+    elif answer.outcome is Outcome.NOT_SENT:
+        due_at = change.now + _back_off(attempt.number, answer.retry_after_s)
+        change.move(
+            Move.BACK_OFF,
+            Reason("not_reached", f"{answer.detail} It will be tried again."),
+            effect="never arrived",
+            detail=detail,
+            due_at=min(due_at, operation.expires_at or due_at),
+            shares=tuple(share for share in operation.shares if share.attempt != attempt.number),
+        )
+    else:
+        change.move(
+            Move.LOSE_TRACK,
+            Reason("outcome_unknown", answer.detail),
+            effect="unknown",
+            detail=detail,
+            doubt=_marked(operation.doubt, attempt),
+            due_at=change.now + (route.lookup.every if route and route.lookup else timedelta()),
+        )
+
+
+def receive(change: Change, attempt_number: int, receipt: str, move: Move) -> None:
+    """A receipt completes an operation, however late it comes. `move` is the edge to take when it is on time."""
+    operation, detail = change.operation, {"attempt": attempt_number, "receipt": receipt}
+    if operation.state is State.COMPLETED:
+        if receipt != operation.receipt:
+            change.note("another_receipt", effect="accepted", detail=detail)
+        return
+    if operation.state is State.FAILED:
+        change.set(shares=caps.taken_again(operation.shares, attempt_number))
+    if operation.state not in TRANSITIONS[move].sources:
+        move = Move.ACCEPT if operation.state is State.EXECUTING else Move.ACCEPT_LATE
+    change.move(move, effect="accepted", detail=detail, receipt=receipt)
+
+
+def _marked(doubt: Doubt | None, attempt: Attempt) -> Doubt:
+    if doubt is None:
+        return Doubt(attempt.started_at, attempt.deduplicates_until, attempt.fingerprint)
+    return replace(doubt, lookups=0, send_again_by="")
+
+
+def _back_off(attempts: int, retry_after_s: float) -> timedelta:
+    wait_s = min(_FIRST_BACK_OFF_S * 2 ** min(attempts - 1, 16), _LONGEST_BACK_OFF_S) * random.uniform(0.75, 1)
+    return timedelta(seconds=max(wait_s, min(retry_after_s, _LONGEST_RETRY_AFTER_S)))

@@ -1,0 +1,102 @@
+"""Finds out what became of a send whose outcome is unknown, or hands it to a reviewer."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+from msgspec.structs import replace
+
+from operations.base import clock, limits, sql
+from operations.catalog.configuration import current_configuration
+from operations.catalog.routes import Route
+from operations.core import gate
+from operations.core.change import Change
+from operations.core.operation import Operation, Reason
+from operations.core.store import reads, writes
+from operations.delivery import outcomes
+from operations.delivery.answers import Answer, Outcome, unknown
+from operations.lifecycle import LEASED, Move, State
+
+_DUE = f"""
+SELECT ARRAY(
+    SELECT id FROM operation WHERE state IN ({sql.among(LEASED)}) AND due_at <= $1::timestamptz
+    ORDER BY due_at LIMIT $2::int
+)
+"""
+_NO_LOOKUP = Reason("no_lookup", "This destination cannot be asked what became of a request.")
+_INCONCLUSIVE = Reason("inconclusive", "The look-ups did not show whether it went through.")
+_LEASE_ENDED = unknown("The worker did not report back before its lease ended.")
+
+
+@dataclass(frozen=True, slots=True)
+class Inquiry:
+    """Leave to look one operation up."""
+
+    operation: Operation
+    route: Route
+    key: str
+    deadline: datetime
+
+
+def due(most: int) -> list[UUID]:
+    ids: list[UUID] = sql.value(_DUE, clock.now(), most)
+    return ids
+
+
+def take_up(most: int) -> list[Inquiry]:
+    """End the leases that have run out, and take a lease on each look-up that is due."""
+    now, operations = clock.now(), reads.operations(due(most))
+    configurations = {tenant: current_configuration(tenant) for tenant in {each.tenant_id for each in operations}}
+    changes = [Change(each, now) for each in operations if each.state in LEASED and each.due_at and each.due_at <= now]
+    inquiries = {}
+    for change in changes:
+        configuration = configurations[change.operation.tenant_id]
+        route = configuration.routes.get(change.operation.destination)
+        if _advance(change, route) and route:
+            key = change.operation.outgoing_key(configuration.slug)
+            inquiries[change.operation.id] = Inquiry(change.operation, route, key, now + route.timeout)
+    with suppress(writes.Contended):
+        return [inquiries[c.operation.id] for c in writes.write_many(changes) if c.operation.id in inquiries]
+    return []
+
+
+def _advance(change: Change, route: Route | None) -> bool:
+    """Give whether to look it up now."""
+    operation = change.operation
+    if operation.state is State.EXECUTING and operation.attempt:
+        outcomes.after_send(change, operation.attempt, route, _LEASE_ENDED)
+        return False
+    if operation.state is State.FAILED_UNKNOWN:
+        change.move(Move.RECONCILE, operation.reason)
+    if (doubt := operation.doubt) is None or route is None or doubt.fingerprint != route.fingerprint:
+        change.move(Move.REFER, gate.DESTINATION_CHANGED)
+    elif route.lookup is None or doubt.lookups >= route.lookup.tries:
+        change.move(Move.REFER, _INCONCLUSIVE if route.lookup else _NO_LOOKUP)
+    else:
+        change.set(
+            doubt=replace(doubt, lookups=doubt.lookups + 1), due_at=change.now + route.timeout + gate.LEASE_MARGIN
+        )
+    return change.operation.state is State.RECONCILING
+
+
+def after_look_up(change: Change, inquiry: Inquiry, answer: Answer) -> None:
+    operation, route = change.operation, inquiry.route
+    if answer.outcome is Outcome.ACCEPTED:
+        outcomes.receive(change, operation.attempt.number if operation.attempt else 0, answer.receipt or "", Move.FIND)
+        return
+    conclusive = answer.outcome is Outcome.NOT_FOUND and route.lookup is not None and route.lookup.conclusive
+    because = answer.detail
+    if answer.outcome is Outcome.NOT_FOUND:
+        because = f"No record found ({'declared conclusive' if conclusive else 'inconclusive'})."
+    change.note("look_up", answer.outcome, detail=outcomes.detail_of(answer, because=because))
+    holds_lease = operation.state is State.RECONCILING and operation.revision == inquiry.operation.revision
+    if not holds_lease or (doubt := operation.doubt) is None or route.lookup is None:
+        return
+    if conclusive and doubt.resends < limits.AUTOMATIC_RESENDS and not gate.risk_of_resending(doubt, route, change.now):
+        reason = Reason("not_found_there", "The destination has no record of it, and will recognise a repeat.")
+        change.move(Move.RESEND, reason, doubt=replace(doubt, resends=doubt.resends + 1))
+    elif doubt.lookups >= route.lookup.tries:
+        change.move(Move.REFER, _INCONCLUSIVE)
+    else:
+        change.set(due_at=change.now + route.lookup.every)

@@ -1,0 +1,40 @@
+"""Writes answers down. None is dropped because its operation has moved on in the meantime."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from operations.base import clock
+from operations.core.change import Change
+from operations.core.operation import Operation
+from operations.core.store import reads, writes
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    # As it was last seen. Nearly always it is still so, which saves reading it again.
+    operation: Operation
+    apply: Callable[[Change], None]
+
+
+def record(reports: Sequence[Report]) -> list[Report]:
+    """Give those that lost a race, brought up to date for another try."""
+    now, changes, again = clock.now(), {}, []
+    for report in reports:
+        if report.operation.id in changes:  # One statement can change a row only once.
+            again.append(report)
+        else:
+            report.apply(change := Change(report.operation, now))
+            changes[report.operation.id] = (change, report)
+    try:
+        written = {change.operation.id for change in writes.write_many([change for change, _ in changes.values()])}
+    except writes.Contended:
+        written = set()
+    again += [report for id, (change, report) in changes.items() if id not in written and not change.is_empty]
+    current = {each.id: each for each in reads.operations([report.operation.id for report in again])}
+    return [Report(current[each.operation.id], each.apply) for each in again if each.operation.id in current]
+
+
+def record_now(report: Report) -> None:
+    pending = [report]
+    while pending:
+        pending = record(pending)

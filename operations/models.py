@@ -1,0 +1,147 @@
+"""The tables behind `operations.core.operation`. Only the store writes to them; pages and lists search them."""
+
+import pgtrigger
+from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
+from django.db import models
+from django.db.models import Q
+
+from operations.lifecycle import LEASED, UNFINISHED, WAITING, State
+
+
+def _among(*states: State) -> Q:
+    return Q(state__in=[state.value for state in states])
+
+
+class OperationRow(models.Model):
+    id = models.UUIDField(primary_key=True)
+    tenant_id = models.BigIntegerField()
+    principal = models.TextField(db_collation="C")
+    agent = models.TextField(db_collation="C")
+    delegation_id = models.UUIDField(null=True)
+    issuer = models.TextField()
+    tool = models.TextField(db_collation="C")
+    key = models.TextField(db_collation="C")
+    request_hash = models.TextField()
+    compensates = models.UUIDField(null=True)
+    created_at = models.DateTimeField()
+
+    state = models.TextField(db_collation="C")
+    reason = models.JSONField(null=True)
+    moved_by = models.TextField()
+    moved_at = models.DateTimeField()
+    due_at = models.DateTimeField(null=True)
+    revision = models.IntegerField()
+    event_count = models.IntegerField()
+    event_hash = models.TextField()
+
+    version = models.IntegerField()
+    expires_at = models.DateTimeField(null=True)
+    target = models.TextField(db_collation="C")
+    position = models.IntegerField(null=True)
+    destination = models.TextField(db_collation="C")
+    amount_minor = models.BigIntegerField()
+    depends_on = ArrayField(models.TextField(db_collation="C"))
+
+    asks = models.JSONField()
+    quorum = models.IntegerField()
+    needs_consent = models.BooleanField()
+    approvals = models.JSONField()
+    editors = ArrayField(models.TextField())
+
+    attempt = models.JSONField(null=True)
+    doubt = models.JSONField(null=True)
+    shares = models.JSONField()
+    receipt = models.TextField(null=True)
+
+    class Meta:
+        db_table = "operation"
+        indexes = [
+            models.Index(name="operation_newest", fields=["tenant_id", "id"]),
+            models.Index(name="operation_by_state", fields=["tenant_id", "state", "id"]),
+            models.Index(name="operation_by_principal", fields=["tenant_id", "principal", "id"]),
+            models.Index(
+                name="operation_inbox",
+                fields=["tenant_id", "expires_at", "id"],
+                condition=_among(State.AWAITING_APPROVAL),
+            ),
+            models.Index(
+                name="operation_lane", fields=["tenant_id", "destination", "due_at"], condition=_among(State.READY)
+            ),
+            models.Index(name="operation_lease", fields=["due_at"], condition=_among(*LEASED)),
+            models.Index(
+                name="operation_compensations", fields=["compensates"], condition=Q(compensates__isnull=False)
+            ),
+            GinIndex(name="operation_depends_on", fields=["depends_on"], condition=_among(*WAITING)),
+        ]
+        constraints = [
+            models.UniqueConstraint(name="one_operation_for_a_key", fields=["tenant_id", "key", "principal", "tool"]),
+            # Two that arrive together want the same place in line. The loser decides again, and sees the winner.
+            models.UniqueConstraint(name="one_place_in_line", fields=["target", "position"]),
+            models.UniqueConstraint(name="one_send_on_a_target", fields=["target"], condition=_among(State.EXECUTING)),
+            models.UniqueConstraint(
+                name="one_live_compensation",
+                fields=["compensates"],
+                condition=Q(compensates__isnull=False) & _among(*UNFINISHED),
+            ),
+        ]
+        triggers = [
+            pgtrigger.Protect(name="operation_stays", operation=pgtrigger.Delete),
+            pgtrigger.Protect(
+                name="one_open_attempt",
+                operation=pgtrigger.Update,
+                condition=pgtrigger.Condition(
+                    "OLD.state <> 'ready' AND OLD.attempt -> 'number' IS DISTINCT FROM NEW.attempt -> 'number'"
+                ),
+            ),
+        ]
+
+
+class ProposalRow(models.Model):
+    pk = models.CompositePrimaryKey("operation_id", "version")
+    operation_id = models.UUIDField()
+    version = models.IntegerField()
+    digest = models.TextField()
+    # The very bytes that were hashed. Erasure empties this and the five columns after it.
+    canonical = models.TextField()
+    summary = models.TextField()
+    notes = models.JSONField(null=True)
+    differences = models.JSONField()
+    context = models.JSONField()
+    inputs = models.TextField()
+    inputs_hash = models.TextField()
+    contract_version = models.IntegerField()
+    model = models.TextField()
+    prompt_version = models.TextField()
+    verdict = models.TextField()
+    codes = ArrayField(models.TextField())
+    by = models.TextField()
+    at = models.DateTimeField()
+
+    class Meta:
+        db_table = "proposal"
+        triggers = [
+            pgtrigger.Protect(name="proposal_stays", operation=pgtrigger.Delete),
+            pgtrigger.Protect(
+                name="proposal_is_only_erased",
+                operation=pgtrigger.Update,
+                condition=pgtrigger.Condition(
+                    "to_jsonb(NEW) <> to_jsonb(OLD) || jsonb_build_object('canonical', '', 'summary', '', "
+                    "'notes', null, 'differences', '[]'::jsonb, 'context', jsonb_build_object(), 'inputs', '')"
+                ),
+            ),
+        ]
+
+
+class Counter(models.Model):
+    """How much of one cap is used in one period. The key is `name/period/per`."""
+
+    pk = models.CompositePrimaryKey("tenant_id", "key")
+    tenant_id = models.BigIntegerField()
+    key = models.TextField(db_collation="C")
+    used = models.BigIntegerField()
+    # The limit when it was last counted against, for meters. The gate works the limit out afresh.
+    ceiling = models.BigIntegerField()
+
+    class Meta:
+        db_table = "counter"

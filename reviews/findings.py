@@ -1,0 +1,86 @@
+"""A reviewer's word on an operation whose outcome is unknown."""
+
+from enum import StrEnum, auto
+from uuid import UUID
+
+from msgspec.structs import replace
+
+from operations.access.callers import Caller
+from operations.access.matrix import Right
+from operations.base.errors import Conflict, Forbidden, Invalid
+from operations.core import caps, visibility
+from operations.core.change import Change
+from operations.core.operation import Ask, Doubt, Operation, Reason
+from operations.core.revising import expect
+from operations.core.store.reads import Situation
+from operations.core.verdict import strongest_first
+from operations.lifecycle import Move, State
+
+
+class Finding(StrEnum):
+    HAPPENED = auto()
+    DID_NOT_HAPPEN = auto()
+    STILL_UNKNOWN = auto()
+    SEND_AGAIN = auto()
+
+
+def why_not_reviewer(caller: Caller, operation: Operation) -> str | None:
+    if not caller.is_person:
+        return "Only a person can settle an unknown outcome."
+    return (
+        None if caller.may(Right.RESOLVE, operation.tool) else f"You do not have the right to resolve {operation.tool}."
+    )
+
+
+def resolve(caller: Caller, operation_id: UUID, *, finding: Finding, note: str, receipt: str = "") -> Operation:
+    note, receipt = note.strip(), receipt.strip()
+
+    def decide(caller: Caller, change: Change, situation: Situation) -> None:
+        if objection := why_not_reviewer(caller, change.operation):
+            raise Forbidden(objection)
+        expect(change.operation, [State.MANUAL_REVIEW])
+        if not note:
+            raise Invalid("Give a note of the evidence.")
+        if (finding is Finding.HAPPENED) != bool(receipt):
+            raise Invalid("Give the destination's reference as the receipt if it happened, and only then.")
+        match finding:
+            case Finding.HAPPENED:
+                change.move(Move.CONFIRM, effect="accepted", detail={"note": note, "receipt": receipt}, receipt=receipt)
+            case Finding.DID_NOT_HAPPEN:
+                _rule_out(change, note)
+            case Finding.STILL_UNKNOWN:
+                change.note("still_unknown", effect="unknown", detail={"note": note})
+            case Finding.SEND_AGAIN:
+                _send_again(change, situation, caller.principal.handle, note)
+
+    return visibility.act_on(caller, operation_id, decide)
+
+
+def _rule_out(change: Change, note: str) -> None:
+    attempt = change.operation.attempt
+    if attempt and change.now < attempt.settled_at:
+        until = attempt.settled_at.strftime("%Y-%m-%d %H:%M:%S UTC")
+        raise Conflict(f"The request may still be on its way until {until}. Look again after that.", code="wrong_state")
+    change.move(Move.RULE_OUT, Reason("did_not_happen", note), shares=caps.given_back(change.operation.shares))
+
+
+def _send_again(change: Change, situation: Situation, reviewer: str, note: str) -> None:
+    operation = change.operation
+    if (contract := situation.configuration.contracts.get(operation.tool)) is None:
+        raise Conflict(f"The tool {operation.tool} no longer exists, so this cannot be sent again.", code="wrong_state")
+    doubt, route, terms = operation.doubt or Doubt(change.now), contract.route, contract.spec.approval
+    if doubt.fingerprint != route.fingerprint:
+        doubt = replace(doubt, fingerprint=route.fingerprint, deduplicates_until=None)
+    detail = f"An earlier attempt may have gone through. {reviewer} asks to send it again: {note}"
+    ask = Ask("send_again", detail, max(operation.quorum, terms.quorum))
+    # The customer's consent to the action stands. Whether to risk it twice is a new question, for staff.
+    consent = operation.principal if operation.needs_consent else None
+    change.move(
+        Move.SEND_AGAIN,
+        Reason(ask.code, ask.detail),
+        doubt=replace(doubt, send_again_by=reviewer),
+        asks=strongest_first(ask, *(each for each in operation.asks if each.code != ask.code)),
+        quorum=ask.quorum,
+        approvals=tuple(each if each.by == consent else replace(each, lapsed=True) for each in operation.approvals),
+        expires_at=change.now + terms.expires_in,
+    )
