@@ -4,27 +4,16 @@ import os
 import resource
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
 
+import django
 from celery import Celery, signals
 from django.conf import settings
-from django.utils.module_loading import import_string
+
+from countersign import discovery
+from operations.base.jobs import Job
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "countersign.settings")
 
-
-@dataclass(frozen=True)
-class Job:
-    function: str
-    every_s: float = 1
-
-
-JOBS = {
-    "dispatch": Job("operations.delivery.dispatch.drain_and_linger"),
-    "expire": Job("operations.core.staleness.expire_due"),
-    "notices": Job("operations.core.staleness.follow_notices"),
-    "seal": Job("operations.audit.seals.seal_all"),
-}
 
 app = Celery("countersign", broker=settings.BROKER_URL or None)
 app.set_default()
@@ -36,32 +25,33 @@ app.conf.update(
     broker_channel_error_retry=True,
     broker_transport_options={"socket_timeout": 5, "socket_connect_timeout": 2},
     worker_cancel_long_running_tasks_on_connection_loss=False,
-    beat_schedule={
-        name: {"task": f"countersign.{name}", "schedule": job.every_s, "options": {"expires": job.every_s + 5}}
-        for name, job in JOBS.items()
-    },
 )
 
 
-def _task(name: str, job: Job) -> Callable[[], None]:
+def _task(job: Job) -> Callable[[], None]:
+    from operations.delivery import heartbeats
+
     running = threading.Lock()
 
     def run() -> None:
-        from operations.delivery import heartbeats
-
         # Once at a time in each worker, so that a slow job cannot take every thread.
         if running.acquire(blocking=False):
             try:
-                import_string(job.function)()
-                heartbeats.beat(name)
+                job.run()
+                heartbeats.beat(job.name)
             finally:
                 running.release()
 
     return run
 
 
-for _name, _job in JOBS.items():
-    app.task(_task(_name, _job), name=f"countersign.{_name}", shared=False)
+@signals.import_modules.connect
+def _add_jobs(**_: object) -> None:
+    django.setup()
+    for job in (job for jobs in discovery.in_apps("jobs", "JOBS") for job in jobs):
+        name = f"countersign.{job.name}"
+        app.task(_task(job), name=name, shared=False, lazy=False)
+        app.conf.beat_schedule[name] = {"task": name, "schedule": job.every_s, "options": {"expires": job.every_s + 5}}
 
 
 @signals.worker_init.connect

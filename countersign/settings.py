@@ -18,6 +18,7 @@ DEBUG = False
 SECRET_KEY = env.str("COUNTERSIGN_SECRET_KEY", "")  # Django refuses to use an empty one.
 PUBLIC_URL = env.str("COUNTERSIGN_URL", "http://127.0.0.1:8000").rstrip("/")
 BROKER_URL = env.str("BROKER_URL", "")
+METRICS_TOKEN = env.str("COUNTERSIGN_METRICS_TOKEN", "")
 DEMO = env.bool("COUNTERSIGN_DEMO", False)
 
 ALLOWED_HOSTS = [urlsplit(PUBLIC_URL).hostname, "localhost", "127.0.0.1", "[::1]"]
@@ -39,11 +40,14 @@ DATABASES["default"]["OPTIONS"] = {
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 INSTALLED_APPS = [
+    "countersign.accounts",
+    "countersign.webhooks",
     "approvals",
     "reviews",
     "operations",
     "operations.insights",
     "operations.delivery",
+    "operations.catalog.imports",
     "operations.catalog",
     "operations.access",
     "operations.audit",
@@ -55,7 +59,6 @@ INSTALLED_APPS = [
     "django.contrib.sessions",
     "django.contrib.staticfiles",
     "django_htmx",
-    "ninja",
     "pgtrigger",
     "template_partials",
 ]
@@ -80,6 +83,7 @@ TEMPLATES = [
         "DIRS": [ASSETS / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
+            "builtins": ["operations.views.tags", "template_partials.templatetags.partials"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",

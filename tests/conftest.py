@@ -2,6 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from countersign.simulator import simulating
+from tests.browser import chromium, visit  # noqa: F401
 from tests.cast import Harbor, Travel
 
 settings.register_profile(

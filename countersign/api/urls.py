@@ -2,14 +2,14 @@
 
 from django.db import DatabaseError, InterfaceError
 from django.http import HttpRequest, HttpResponse
-from django.urls import path
+from django.urls import include, path
 from django.views.decorators.http import require_safe
 
 from countersign.api import problems
 from countersign.api.v1 import api
 from operations.base import sql
 
-PREFIXES = ("/api/", "/healthz")
+PREFIXES = ("/api/", "/healthz", "/mcp", "/metrics")
 
 
 @require_safe
@@ -24,4 +24,6 @@ def healthz(request: HttpRequest) -> HttpResponse:
 urlpatterns = [
     path("api/v1/", api.urls),
     path("healthz", healthz),
+    path("", include("countersign.mcp.urls")),
+    path("", include("countersign.metrics.urls")),
 ]

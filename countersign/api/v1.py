@@ -6,7 +6,8 @@ from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 from ninja.openapi.schema import OpenAPISchema
 
-from countersign.api import access, decisions, operations, problems, records
+from countersign import discovery
+from countersign.api import problems
 from countersign.api.wire import PROBLEMS, Bearer, StrictJson
 
 
@@ -33,7 +34,7 @@ api = Api(
     parser=StrictJson(),
     docs_url=None,
 )
-for _module in (operations, decisions, records, access):
-    api.add_router("", _module.router)
+for _router in discovery.in_package("countersign.api.calls", "router"):
+    api.add_router("", _router)
 for _error in (Exception, HttpError, ValidationError):
     api.add_exception_handler(_error, problems.answer)

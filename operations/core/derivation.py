@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import msgspec
+from django.utils.functional import cached_property
 
 from operations.base import limits, money, values
 from operations.catalog.configuration import Configuration

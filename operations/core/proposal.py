@@ -1,10 +1,10 @@
 """One version of what would be sent. It never changes."""
 
 from datetime import datetime
-from functools import cached_property
 from uuid import UUID
 
 import msgspec
+from django.utils.functional import cached_property
 
 from operations.base import money, values
 from operations.base.values import Json, JsonObject

@@ -11,11 +11,14 @@ _written: dict[str, datetime] = {}
 
 
 def beat(job: str) -> None:
-    now = clock.now()
-    if job not in _written or now - _written[job] >= _PRECISION:
-        row = Heartbeat(job=job, at=now)
-        Heartbeat.objects.bulk_create([row], update_conflicts=True, unique_fields=["job"], update_fields=["at"])
-        _written[job] = now
+    if job not in _written or clock.now() - _written[job] >= _PRECISION:
+        record(job)
+
+
+def record(job: str) -> None:
+    row = Heartbeat(job=job, at=clock.now())
+    Heartbeat.objects.bulk_create([row], update_conflicts=True, unique_fields=["job"], update_fields=["at"])
+    _written[job] = row.at
 
 
 def last(job: str) -> datetime | None:

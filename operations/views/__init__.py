@@ -1,0 +1,1 @@
+"""The dashboard's frame, the activity pages and the admins' pages."""

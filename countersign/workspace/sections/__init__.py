@@ -1,10 +1,8 @@
-"""The sections of a workspace file, in the order in which they are applied."""
+"""The sections of a workspace file. Each module lists its own, and they are applied in the order of the modules."""
 
 from typing import Any
 
+from countersign import discovery
 from countersign.workspace.section import Section
-from countersign.workspace.sections.access import Principals, Roles
-from countersign.workspace.sections.records import Records
-from countersign.workspace.sections.tools import Destinations, Tools
 
-SECTIONS: tuple[Section[Any], ...] = (Roles(), Principals(), Destinations(), Records(), Tools())
+SECTIONS: list[Section[Any]] = [each for listed in discovery.in_package(__name__, "SECTIONS") for each in listed]

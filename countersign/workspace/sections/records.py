@@ -45,3 +45,6 @@ class Records(Section[RecordSpec]):
     def save(self, admin: Admin, name: str, entry: RecordSpec | None, world: World) -> None:
         kind, _, key = name.partition("/")
         directory.save_record(admin, kind, key, entry)
+
+
+SECTIONS = [Records()]

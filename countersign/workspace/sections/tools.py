@@ -77,3 +77,6 @@ class Tools(Section[ContractSpec]):
     def save(self, admin: Admin, name: str, entry: ContractSpec | None, world: World) -> None:
         contract = vetting.vet(name, world.entries["tools"], world.entries["destinations"]) if entry else None
         versions.save_contract(admin, name, contract)
+
+
+SECTIONS = [Destinations(), Tools()]

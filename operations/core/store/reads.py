@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from functools import cached_property
 from uuid import UUID
 
 import msgspec
+from django.utils.functional import cached_property
 
 from operations.access.callers import Caller, Grant, Identity, assemble
 from operations.base import sql

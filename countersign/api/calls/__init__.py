@@ -1,0 +1,1 @@
+"""The calls of the API. Each module gives a `router`."""

@@ -1,0 +1,108 @@
+"""What every page of the dashboard starts with: who is signed in, and in which tenant.
+
+The tenant is in the address and not in the session, so a form in one tab cannot land in the tenant of another.
+"""
+
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import Any
+
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed
+from django.http.response import HttpResponseBase
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.cache import add_never_cache_headers, patch_vary_headers
+from django_htmx.http import HttpResponseClientRedirect
+from django_htmx.middleware import HtmxDetails
+
+from operations.access.callers import Caller, caller_of
+from operations.access.changes import Admin
+from operations.access.matrix import Area
+from operations.access.models import Principal
+from operations.base import values
+from operations.base.errors import NotFound, Refusal
+from operations.catalog.configuration import Configuration, configuration_for
+
+
+class PageRequest(HttpRequest):
+    htmx: HtmxDetails
+    principal: Principal
+    caller: Caller
+    configuration: Configuration
+
+
+View = Callable[..., HttpResponseBase]
+
+
+def to(request: PageRequest, name: str, *args: object) -> str:
+    """The address of a page in the request's tenant."""
+    return reverse(name, args=(request.configuration.slug, *args))
+
+
+def admin_of(request: PageRequest, reason: str = "") -> Admin:
+    return Admin.of(request.caller, reason=reason, in_dashboard=True)
+
+
+def page(*, needs: Area | None = None, methods: tuple[str, ...] = ("GET",)) -> Callable[[View], View]:
+    """Make a view a page of a tenant. A `Refusal` that it does not handle is shown with its status."""
+    allowed = (*methods, "HEAD") if "GET" in methods else methods
+
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def guarded(request: PageRequest, tenant: str, **parts: Any) -> HttpResponseBase:
+            if not request.user.is_authenticated:
+                return sign_in_first(request)
+            response = _answer(request, tenant, needs, allowed, partial(view, request, **parts))
+            add_never_cache_headers(response)
+            patch_vary_headers(response, ["HX-Request"])
+            return response
+
+        guarded.needs, guarded.methods = needs, methods  # type: ignore[attr-defined]
+        return guarded
+
+    return decorate
+
+
+def _answer(
+    request: PageRequest,
+    tenant: str,
+    needs: Area | None,
+    methods: tuple[str, ...],
+    view: Callable[[], HttpResponseBase],
+) -> HttpResponseBase:
+    try:
+        _enter(request, tenant)
+    except Refusal as refusal:
+        return refused(request, refusal)
+    with timezone.override(request.configuration.timezone):
+        try:
+            if needs:
+                request.caller.must_manage(needs)
+            if request.method not in methods:
+                return HttpResponseNotAllowed(methods)
+            values.check([request.path, *(list(item) for item in request.GET.items())])
+            return view()
+        except Refusal as refusal:
+            return refused(request, refusal)
+
+
+def _enter(request: PageRequest, tenant: str) -> None:
+    members = Principal.objects.select_related("tenant").filter(user_id=request.user.pk or 0, active=True)
+    if (principal := members.filter(tenant__slug=tenant).first()) is None:
+        raise NotFound("There is no such page.")
+    request.principal, request.caller = principal, caller_of(principal)
+    request.configuration = configuration_for(request.caller)
+
+
+def refused(request: HttpRequest, refusal: Refusal) -> HttpResponse:
+    return render(request, "refused.html", {"refusal": refusal}, status=refusal.status)
+
+
+def sign_in_first(request: PageRequest) -> HttpResponse:
+    """A whole sign-in page, and then back to the page that the person had open."""
+    if not request.htmx:
+        return redirect_to_login(request.get_full_path())
+    back = request.htmx.current_url_abs_path or request.get_full_path()
+    return HttpResponseClientRedirect(redirect_to_login(back).url)

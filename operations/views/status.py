@@ -1,0 +1,48 @@
+"""How pages name a state. An unknown outcome is never red, and never called failed."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from operations.core.operation import Operation
+from operations.lifecycle import State
+
+
+@dataclass(frozen=True)
+class Status:
+    label: str
+    tone: str
+
+
+_CHECKING = Status("Checking", "grey")
+_UNKNOWN = Status("Outcome unknown, checking", "amber")
+STATUSES = {
+    State.DRAFT: _CHECKING,
+    State.VALIDATED: _CHECKING,
+    State.AUTHORIZED: _CHECKING,
+    State.AWAITING_APPROVAL: Status("Needs approval", "blue"),
+    State.READY: Status("Queued", "grey"),
+    State.EXECUTING: Status("Sending", "grey"),
+    State.COMPLETED: Status("Accepted", "green"),
+    State.REJECTED: Status("Blocked", "red"),
+    State.EXPIRED: Status("Expired", "grey"),
+    State.CANCELLED: Status("Withdrawn", "grey"),
+    State.FAILED: Status("Refused", "red"),
+    State.FAILED_UNKNOWN: _UNKNOWN,
+    State.RECONCILING: _UNKNOWN,
+    State.MANUAL_REVIEW: Status("Outcome unknown, needs a person", "violet"),
+}
+
+
+def status_of(operation: Operation, now: datetime) -> Status:
+    state = operation.state
+    if operation.may_have_been_sent and state in (State.READY, State.EXECUTING):
+        return _UNKNOWN
+    if operation.has_run_out(now):
+        return STATUSES[State.MANUAL_REVIEW if operation.doubt else State.EXPIRED]
+    if state is State.REJECTED and operation.reason and operation.reason.code == "declined":
+        return Status("Declined", "grey")
+    if state is State.FAILED and operation.doubt:
+        return Status("Confirmed not sent", "red")
+    if state in (State.COMPLETED, State.FAILED):
+        return Status(f"{STATUSES[state].label} by {operation.destination}", STATUSES[state].tone)
+    return STATUSES[state]

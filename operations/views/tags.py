@@ -1,0 +1,91 @@
+"""Tags and filters that every template has."""
+
+import json
+import re
+from datetime import datetime
+
+from django import template
+from django.utils import timezone
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString, mark_safe
+
+from operations.base import clock, text
+from operations.base.values import Json
+from operations.core.operation import Operation
+from operations.views import frame, navigation, status
+
+register = template.Library()
+_NOT_ASCII = re.compile(r"[^ -~]")
+
+
+@register.simple_tag(takes_context=True)
+def to(context: template.Context, name: str, *args: object) -> str:
+    """`{% url %}` within the current tenant."""
+    return frame.to(context["request"], name, *args)
+
+
+@register.simple_tag(takes_context=True, name="navigation")
+def navigation_tag(context: template.Context) -> navigation.Navigation:
+    return navigation.navigation(context["request"])
+
+
+def _marked(value: object, keep: str) -> SafeString:
+    def mark(match: re.Match[str]) -> str:
+        shown = text.reveal(match[0], keep=keep)
+        return shown if shown == match[0] else f'<span class="unseen">{shown}</span>'
+
+    return mark_safe(_NOT_ASCII.sub(mark, escape("" if value is None else str(value))))
+
+
+@register.filter
+def line(value: object) -> SafeString:
+    """Outside text that should be one line, with every invisible character shown."""
+    return format_html("<bdi>{}</bdi>", _marked(value, keep=""))
+
+
+@register.filter
+def block(value: object) -> SafeString:
+    """Outside text that may have lines, for an element of class `text`."""
+    return _marked(value, keep="\n\t")
+
+
+@register.filter
+def plain(value: object) -> str:
+    """Like `line`, for a title or an attribute, where there can be no markup."""
+    return text.reveal(str(value))
+
+
+@register.filter
+def as_json(value: Json) -> SafeString:
+    return block(json.dumps(value, indent=2, ensure_ascii=False, default=str))
+
+
+@register.filter
+def when(moment: datetime | None) -> str:
+    if moment is None:
+        return ""
+    local = timezone.localtime(moment)
+    return format_html('<time datetime="{}">{} {}</time>', moment.isoformat(), local.day, f"{local:%b %Y, %H:%M %Z}")
+
+
+@register.filter
+def distance(moment: datetime) -> str:
+    """How far a time is from now, either way: `12 min`."""
+    seconds = int(abs((moment - clock.now()).total_seconds()))
+    size, unit = next(
+        each for each in ((86400, "d"), (3600, "h"), (60, "min"), (1, "s")) if seconds >= 2 * each[0] or each[0] == 1
+    )
+    local = timezone.localtime(moment)
+    return format_html(
+        '<time datetime="{}" title="{}">{} {}</time>',
+        moment.isoformat(),
+        f"{local:%d %b %Y, %H:%M %Z}",
+        seconds // size,
+        unit,
+    )
+
+
+@register.simple_tag
+def badge(operation: Operation) -> SafeString:
+    shown = status.status_of(operation, clock.now())
+    return format_html('<span class="badge {}">{}</span>', shown.tone, shown.label)
