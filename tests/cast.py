@@ -11,12 +11,12 @@ from uuid import UUID
 from django.test import Client
 
 import countersign
-from countersign.workspace import applying, documents
+from countersign.workspace import applying
 from operations.access import tokens
 from operations.access.callers import caller_of
 from operations.access.changes import Admin, principal_named, tenant_named
 from operations.audit import seals
-from operations.base import clock
+from operations.base import clock, documents
 from operations.core import staleness
 from operations.core.store import reads
 from operations.delivery import dispatch

@@ -29,7 +29,8 @@ def check(file: File) -> None:
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "countersign.settings"
     django.setup()
-    from countersign.workspace import checking, documents
+    from countersign.workspace import checking
+    from operations.base import documents
 
     found = documents.read(_read(file), str(file))
     for slug, document in zip(checking.slugs_of(found, str(file)), found, strict=True):

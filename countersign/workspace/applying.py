@@ -6,15 +6,15 @@ from typing import Any
 
 from django.db import transaction
 
-from countersign.workspace import checking, documents
+from countersign.workspace import checking
 from countersign.workspace.checking import Workspace
-from countersign.workspace.documents import Document, FileMistakes
 from countersign.workspace.section import Section
 from countersign.workspace.sections import SECTIONS
 from operations.access import tenants
 from operations.access.changes import Admin
 from operations.access.models import DashboardEdit, Tenant
-from operations.base import values
+from operations.base import documents, values
+from operations.base.documents import Document, FileMistakes
 from operations.base.errors import Mistake
 from operations.base.values import Json
 

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from countersign.workspace.documents import Document, FileMistakes
 from countersign.workspace.section import SLUG, Section, World, checked
 from countersign.workspace.sections import SECTIONS
 from operations.access.tenants import TenantSpec
+from operations.base.documents import Document, FileMistakes
 from operations.base.errors import Mistake, Mistakes
 from operations.base.specs import suggest
 
