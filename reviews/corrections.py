@@ -1,0 +1,60 @@
+"""What can still be done about a completed operation, as a person needs to see it."""
+
+from dataclasses import dataclass
+
+from operations.access.callers import Caller
+from operations.base import clock
+from operations.base.errors import Refusal
+from operations.catalog.configuration import configuration_for
+from operations.catalog.specs import Effect
+from operations.core import compensating, proposing, versions, visibility
+from operations.core.operation import Operation
+from operations.core.store import reads
+from operations.core.store.ledger import Ledger
+from operations.core.verdict import Verdict
+from operations.lifecycle import UNSENT
+from operations.models import OperationRow
+
+_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Remedies:
+    is_reversible: bool
+    # The tool that compensates this one, if its contract names any.
+    tool: str
+    # The latest compensations that the caller may see, newest first.
+    compensations: list[Operation]
+    is_taken: bool
+    objection: str
+    # Stays the same until another compensation exists, so a form that is sent twice makes one.
+    key: str
+
+
+def remedies(caller: Caller, operation: Operation) -> Remedies:
+    contract = configuration_for(caller).contracts.get(operation.tool)
+    made = list(OperationRow.objects.filter(compensates=operation.id).order_by("-id").values_list("id", "state"))
+    latest = reads.operations([id for id, _ in made[:_SHOWN]])
+    return Remedies(
+        is_reversible=contract is not None and contract.spec.effect is not Effect.IRREVERSIBLE,
+        tool=contract.spec.compensate.tool if contract and contract.spec.compensate else "",
+        compensations=[each for each in latest if visibility.sees(caller, each)],
+        is_taken=any(state not in UNSENT for _, state in made),
+        objection=_objection(caller, operation),
+        key=f"correction-{operation.id}-{len(made) + 1}",
+    )
+
+
+def _objection(caller: Caller, operation: Operation) -> str:
+    try:
+        compensating.correction_for(caller, operation)
+    except Refusal as refusal:
+        return str(refusal)
+    return ""
+
+
+def foresee(caller: Caller, operation: Operation) -> Verdict:
+    """What policy would say to the compensation now. Nothing is written."""
+    tool, arguments = compensating.correction_for(caller, operation)
+    request = proposing.request_from(caller, tool, proposing.normalised(arguments), {}, is_compensation=True)
+    return versions.examine(configuration_for(caller), request, Ledger(caller.tenant_id), clock.now())

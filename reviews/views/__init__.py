@@ -1,0 +1,1 @@
+"""The pages of manual review, and of corrections."""
