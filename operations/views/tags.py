@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from datetime import datetime
 
 from django import template
@@ -9,10 +10,14 @@ from django.utils import timezone
 from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
+from operations.access.changes import tenant_named
+from operations.audit.models import Event
 from operations.base import clock, text
 from operations.base.values import Json
+from operations.catalog.configuration import current_configuration
 from operations.core.operation import Operation
-from operations.views import frame, navigation, status
+from operations.core.proposal import Content
+from operations.views import frame, history, navigation, sent, status
 
 register = template.Library()
 _NOT_ASCII = re.compile(r"[^ -~]")
@@ -89,3 +94,21 @@ def distance(moment: datetime) -> str:
 def badge(operation: Operation) -> SafeString:
     shown = status.status_of(operation, clock.now())
     return format_html('<span class="badge {}">{}</span>', shown.tone, shown.label)
+
+
+@register.simple_tag(takes_context=True)
+def laid_out(context: template.Context, content: Content) -> sent.Sent:
+    configuration = getattr(context.get("request"), "configuration", None)
+    return sent.laid_out(content, configuration or current_configuration(tenant_named(content.tenant).id))
+
+
+@register.filter
+def steps(events: Sequence[Event]) -> list[history.Step]:
+    return list(history.steps(list(events)))
+
+
+@register.filter
+def words(code: str) -> str:
+    """`needs_human` as `Needs human`."""
+    spaced = code.replace("_", " ")
+    return spaced[:1].upper() + spaced[1:]

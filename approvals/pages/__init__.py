@@ -1,0 +1,1 @@
+"""The inbox, the preview and the forms with which people decide."""

@@ -1,0 +1,84 @@
+"""Lays out all that a digest binds, and tells the model's own words from the rest."""
+
+import json
+from collections.abc import Iterator, Set
+from dataclasses import dataclass
+
+import msgspec
+
+from operations.base.values import Json
+from operations.catalog.configuration import Configuration
+from operations.core.proposal import Content
+
+# Finding each of them in the message takes a pass over it.
+_MOST_PASSAGES_SOUGHT = 100
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    text: str
+    is_json: bool
+    is_free_text: bool
+    is_the_message: bool
+
+
+@dataclass(frozen=True)
+class Passage:
+    text: str
+    is_free_text: bool = False
+
+
+@dataclass(frozen=True)
+class Sent:
+    message: list[Passage]
+    arguments: list[Entry]
+    body: list[Entry]
+
+    @property
+    def message_has_free_text(self) -> bool:
+        return any(passage.is_free_text for passage in self.message)
+
+
+def laid_out(content: Content, configuration: Configuration) -> Sent:
+    arguments, body = msgspec.json.decode(content.arguments), msgspec.json.decode(content.body)
+    contract = configuration.contracts.get(content.tool)
+    free = contract.schema.free_text if contract else {"*"}
+    free = set(arguments) if "*" in free else free
+    words = {text for name in free for text in _texts(arguments.get(name))}
+    fields = body.items() if isinstance(body, dict) and body else [("", body)]
+    return Sent(
+        message=_passages(content.message or "", words),
+        arguments=[_entry(name, value, content, name in free) for name, value in arguments.items()],
+        body=[_entry(name, value, content, not words.isdisjoint(_texts(value))) for name, value in fields],
+    )
+
+
+def _entry(name: str, value: Json, content: Content, is_free_text: bool) -> Entry:
+    is_text = isinstance(value, str)
+    is_nested = isinstance(value, dict) or (isinstance(value, list) and any(isinstance(v, dict | list) for v in value))
+    text = value if is_text else json.dumps(value, ensure_ascii=False, indent=2 if is_nested else None)
+    is_the_message = is_text and bool(value) and value == content.message
+    return Entry(name, text, not is_text, is_free_text and any(_texts(value)), is_the_message)
+
+
+def _texts(value: Json) -> Iterator[str]:
+    if isinstance(value, str) and value:
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts(inner)
+
+
+def _passages(message: str, words: Set[str]) -> list[Passage]:
+    passages = [Passage(message)]
+    for text in sorted(words, key=len, reverse=True)[:_MOST_PASSAGES_SOUGHT]:
+        passages = [part for passage in passages for part in _split(passage, text) if part.text]
+    return passages
+
+
+def _split(passage: Passage, text: str) -> list[Passage]:
+    if passage.is_free_text:
+        return [passage]
+    before, found, after = passage.text.partition(text)
+    return [Passage(before), Passage(found, is_free_text=True), Passage(after)]
