@@ -1,30 +1,63 @@
-"""Takes programs' calls straight to their views, past the middleware that only pages need."""
+"""Takes programs' calls straight to their views, past the middleware and signals that only pages need."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Any
+from uuid import UUID
 
+from django.core.handlers.wsgi import WSGIRequest
+from django.db import connection
 from django.http import Http404, HttpRequest, HttpResponse
-from django.urls import get_resolver
+from django.urls import ResolverMatch, get_resolver
 
 from countersign.api import problems, urls
 
+Wsgi = Callable[[dict[str, Any], Callable[..., Any]], Iterable[bytes]]
 _PAGES_AMONG_THEM = ("/api/v1/docs",)
+_OPERATION = re.compile(r"(?<=^/api/v1/operations/)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def _is_a_programs(path: str) -> bool:
+    return path.startswith(urls.PREFIXES) and path not in _PAGES_AMONG_THEM
+
+
+@lru_cache(maxsize=256)
+def _resolve(path: str) -> ResolverMatch:
+    return get_resolver(urls.__name__).resolve(path)
+
+
+def _answer(request: HttpRequest) -> HttpResponse:
+    path, named = request.path_info, {}
+    if operation := _OPERATION.search(path):  # So that every operation shares one entry in the cache.
+        path, named = path.replace(operation[0], "00000000-0000-0000-0000-000000000000", 1), {"id": UUID(operation[0])}
+    try:
+        match = _resolve(path)
+        response: HttpResponse = match.func(request, **match.kwargs | named)
+    except Http404:
+        response = HttpResponse(status=404)
+    except Exception as error:
+        response = problems.answer(request, error)
+    if response.status_code in (404, 405) and response["Content-Type"].startswith("text/html"):
+        response = problems.as_problem(response)
+    return response
+
+
+def around(pages: Wsgi) -> Wsgi:
+    def application(environ: dict[str, Any], start_response: Callable[..., Any]) -> Iterable[bytes]:
+        if not _is_a_programs(environ["PATH_INFO"]):
+            return pages(environ, start_response)
+        try:
+            response = _answer(WSGIRequest(environ))
+        finally:
+            connection.close()
+        headers = [*response.items(), ("X-Content-Type-Options", "nosniff"), ("Cache-Control", "no-store")]
+        start_response(f"{response.status_code} {response.reason_phrase}", headers)
+        return [response.content]
+
+    return application
 
 
 def shortcut(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
-    resolve = get_resolver(urls.__name__).resolve
-
-    def middleware(request: HttpRequest) -> HttpResponse:
-        path = request.path_info
-        if not path.startswith(urls.PREFIXES) or path in _PAGES_AMONG_THEM:
-            return get_response(request)
-        try:
-            match = resolve(path)
-            response: HttpResponse = match.func(request, *match.args, **match.kwargs)
-        except Http404:
-            response = HttpResponse(status=404)
-        if response.status_code in (404, 405) and response["Content-Type"].startswith("text/html"):
-            response = problems.as_problem(response)
-        response["X-Content-Type-Options"] = "nosniff"
-        return response
-
-    return middleware
+    """The same as middleware, for Django's own test client and test server."""
+    return lambda request: _answer(request) if _is_a_programs(request.path_info) else get_response(request)

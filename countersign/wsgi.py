@@ -2,4 +2,8 @@ from django.core.wsgi import get_wsgi_application
 
 import countersign.celery  # noqa: F401  (The bell sends through this app.)
 
-application = get_wsgi_application()
+_pages = get_wsgi_application()
+
+from countersign import shortcut  # noqa: E402  (It needs Django set up.)
+
+application = shortcut.around(_pages)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.http import HttpRequest, HttpResponse
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 from ninja.openapi.schema import OpenAPISchema
@@ -12,6 +13,12 @@ from countersign.api.wire import PROBLEMS, Bearer, StrictJson
 
 
 class Api(NinjaAPI):
+    _UNUSED = HttpResponse()
+
+    def create_temporal_response(self, request: HttpRequest) -> HttpResponse:
+        """Every view makes its own response."""
+        return self._UNUSED
+
     def get_openapi_operation_id(self, operation: Any) -> str:
         return str(operation.view_func.__name__)
 

@@ -32,9 +32,7 @@ class StrictJson(Parser):
 
 
 def respond(body: object, status: int = 200) -> HttpResponse:
-    data = msgspec.json.encode(body)
-    headers = {"Content-Length": str(len(data)), "Cache-Control": "no-store"}
-    return HttpResponse(data, status=status, content_type="application/json", headers=headers)
+    return HttpResponse(msgspec.json.encode(body), "application/json", status, charset="utf-8")
 
 
 _PROBLEM = {"description": "A problem.", "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}}

@@ -16,7 +16,7 @@ from operations.base.errors import Conflict, Forbidden, NotFound, Unauthenticate
 
 _LAST_USE_PRECISION = timedelta(minutes=1)
 
-_AUTHENTICATE = """
+_AUTHENTICATE = sql.Statement("""
 SELECT json_build_object(
     'id', token.id, 'last_used_at', token.last_used_at, 'tenant_id', p.tenant_id, 'principal', p, 'delegation', d,
     'version', (SELECT version FROM tenant WHERE id = p.tenant_id),
@@ -26,7 +26,7 @@ FROM token
 CROSS JOIN LATERAL (SELECT * FROM principal WHERE id = token.principal_id OFFSET 0) p
 LEFT JOIN LATERAL (SELECT * FROM delegation WHERE id = token.delegation_id OFFSET 0) d ON true
 WHERE token.hash = $1 AND token.revoked_at IS NULL
-"""
+""")
 
 
 class _Bearer(msgspec.Struct):
@@ -47,7 +47,7 @@ _decode = msgspec.json.Decoder(_Bearer).decode
 
 
 def authenticate(secret: str) -> Caller:
-    row, now = sql.value(_AUTHENTICATE, _hash(secret)), clock.now()
+    row, now = _AUTHENTICATE(_hash(secret)), clock.now()
     if row is None or not (bearer := _decode(row)).is_live(now):
         raise Unauthenticated("Send a valid token as `Authorization: Bearer TOKEN`. This one is unknown or has ended.")
     if bearer.last_used_at is None or now - bearer.last_used_at > _LAST_USE_PRECISION:

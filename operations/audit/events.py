@@ -2,6 +2,7 @@
 
 import os
 from datetime import UTC, datetime
+from functools import lru_cache
 from uuid import UUID, uuid4
 
 import msgspec
@@ -40,9 +41,13 @@ def chained(entry: Entry, previous_hash: str, detail: JsonObject | None) -> Entr
     return msgspec.structs.replace(entry, hash=hash_of(entry, previous_hash))
 
 
+@lru_cache(maxsize=16)
+def _hashed_time(at: datetime) -> str:
+    return at.astimezone(UTC).isoformat(timespec="microseconds")
+
+
 def hash_of(e: Entry | Event, previous_hash: str) -> str:
-    at = e.at.astimezone(UTC).isoformat(timespec="microseconds")
-    where = (previous_hash, e.tenant_id, e.subject, e.number, at, e.actor, e.about)
+    where = (previous_hash, e.tenant_id, e.subject, e.number, _hashed_time(e.at), e.actor, e.about)
     return values.sha256(msgspec.json.encode((*where, e.before, e.event, e.guard, e.after, e.effect, e.detail_hash)))
 
 

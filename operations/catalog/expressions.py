@@ -68,6 +68,7 @@ class Expression:
             raise ExpressionError(_plain(error)) from None
         code = _STRING.sub('""', source)
         self.names = frozenset(_NAME.findall(code)).intersection(names)
+        self.constant = int(source) if re.fullmatch("[0-9]{1,15}", source) else None  # As most caps are.
         self.arguments = {*_ARGUMENT.findall(code), *_INDEXED_ARGUMENT.findall(source)}
 
     def could_be(self, kind: type) -> bool:
@@ -88,8 +89,11 @@ class Scope:
         self._activation = None
 
     def __call__(self, expression: Expression) -> Any:
-        for name in expression.names & self._lazy.keys():
-            self._force(name)
+        if expression.constant is not None:
+            return expression.constant
+        if not expression.names.isdisjoint(self._lazy):
+            for name in expression.names & self._lazy.keys():
+                self._force(name)
         self._activation = self._activation or _activation(self.values)
         try:
             result = expression.program.eval(self._activation)

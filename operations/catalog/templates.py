@@ -29,14 +29,17 @@ class Template:
         return self._fill(scope, _url_part)
 
     def _fill(self, scope: Scope, write: Callable[[Any], str]) -> str:
+        if not self.expressions:
+            return self._texts[0]
         filled = [self._texts[0]]
         for expression, text in zip(self.expressions, self._texts[1:], strict=True):
             filled += (write(scope(expression)), text)
-        result: str = as_json("".join(filled))
-        return result
+        return as_text("".join(filled))
 
 
 def as_text(value: Any) -> str:
+    if type(value) is str and len(value) < 1000 and value.isprintable():
+        return value
     if value is None:
         raise ExpressionError("a value that goes into text is null")
     value = as_json(value)

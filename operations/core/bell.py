@@ -8,7 +8,7 @@ from functools import cache
 import redis
 from celery import current_app
 from django.conf import settings
-from django.db import transaction
+from django.db import connection, transaction
 from kombu.exceptions import OperationalError
 
 logger = logging.getLogger(__name__)
@@ -38,7 +38,10 @@ def listen() -> redis.client.PubSub:
 
 
 def ring_on_commit() -> None:
-    transaction.on_commit(_ring_soon)
+    if connection.in_atomic_block:
+        transaction.on_commit(_ring_soon)
+    else:
+        _ring_soon()
 
 
 def _ring_soon() -> None:

@@ -14,9 +14,12 @@ from operations.catalog.contracts import Contract
 from operations.catalog.expressions import Expression, ExpressionError, Scope
 from operations.catalog.templates import as_text, fill_json
 from operations.core import caps
-from operations.core.proposal import Amount, Content, Notes
+from operations.core.facts import Inputs
+from operations.core.proposal import Amount, Content, Notes, Proposal
 from operations.core.reading import Reading, as_seen
 from operations.core.verdict import Plan
+
+_deterministic_json = msgspec.json.Encoder(order="deterministic").encode
 
 
 def scope_for(contract: Contract, given: dict[str, Any], now: datetime, earlier: Callable[[], Any]) -> Scope:
@@ -28,17 +31,34 @@ def _evaluate(expression: Expression, scope: Scope) -> Any:
     return scope(expression)
 
 
+def inputs_hash(contract: Contract, inputs: Inputs) -> str:
+    """Of all that the content is worked out from, besides the arguments."""
+    parts = (contract.version, contract.route.fingerprint, inputs.principal, inputs.agent, inputs.records)
+    return values.sha256(_deterministic_json(parts))[:32]
+
+
 class Derivation:
     """Each part is worked out when it is first needed, since a rule may deny arguments on which a part would fail."""
 
     def __init__(self, configuration: Configuration, contract: Contract, reading: Reading, now: datetime) -> None:
         self.configuration, self.contract, self.request, self.now = configuration, contract, reading.request, now
-        caller = self.request.caller
+        self._reading, caller = reading, self.request.caller
         given = {"args": self.request.arguments, "principal": as_seen(caller.principal), "agent": as_seen(caller.agent)}
         self.scope = scope_for(contract, given, now, lambda: reading.earlier(self.target))
 
     @cached_property
+    def _standing(self) -> Proposal | None:
+        """The stored proposal, if every input of it is as it was.
+
+        Working it out again could differ only by the order in which CEL walks a map, which is its own in each process.
+        """
+        stored = self.request.standing
+        return stored if stored and stored.inputs_hash == inputs_hash(self.contract, self._reading.inputs()) else None
+
+    @cached_property
     def content(self) -> Content:
+        if self._standing:
+            return self._standing.content
         contract, request, scope = self.contract, self.request, self.scope
         recipient, date = self._text("recipient", contract.recipient), self._text("date", contract.date)
         message = contract.message.text(scope) if contract.message else None
@@ -72,15 +92,13 @@ class Derivation:
 
     def plan(self, evidence: tuple[tuple[str, str], ...]) -> Plan:
         contract, scope = self.contract, self.scope
+        shares = caps.shares_of(contract, scope, self.now.astimezone(self.configuration.timezone))
+        if stored := self._standing:
+            return Plan(stored.content, stored.summary, stored.notes or Notes(), self.target, shares)
         facts = ((label, scope(expression)) for label, expression in contract.show.items())
         shown = tuple((label, "" if value is None else as_text(value)) for label, value in facts)
-        return Plan(
-            content=self.content,
-            summary=contract.summary.text(scope).strip(),
-            notes=Notes(shown, evidence, contract.spec.accepted),
-            target=self.target,
-            shares=caps.shares_of(contract, scope, self.now.astimezone(self.configuration.timezone)),
-        )
+        notes = Notes(shown, evidence, contract.spec.accepted)
+        return Plan(self.content, contract.summary.text(scope).strip(), notes, self.target, shares)
 
     def _text(self, name: str, expression: Expression | None) -> str | None:
         text = None if expression is None else as_text(self.scope(expression))

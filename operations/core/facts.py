@@ -10,6 +10,7 @@ import msgspec
 
 from operations.access.callers import Caller, Grant, Identity
 from operations.base.values import JsonObject
+from operations.core.proposal import Proposal
 from operations.lifecycle import State
 
 
@@ -27,6 +28,8 @@ class Request:
     target: str = ""
     position: int | None = None
     is_in_doubt: bool = False
+    # The stored proposal, where a version is being checked again.
+    standing: Proposal | None = None
 
     def follows(self, other: "Neighbour") -> bool:
         keeps_place = self.position is not None and other.target == self.target

@@ -25,10 +25,10 @@ _BUSY_FOR = timedelta(milliseconds=200)
 
 # One gate at a time for each tenant, and none beside a change to its configuration. So the caps and the targets that
 # it reads cannot be taken under it. A worker that freezes in here loses its transaction, and with it the lock.
-_LOCK_TENANT = """
+_LOCK_TENANT = sql.Statement("""
 SELECT set_config('lock_timeout', '250ms', true) || set_config('idle_in_transaction_session_timeout', '5s', true)
 FROM (SELECT FROM tenant WHERE id = $1::bigint FOR NO KEY UPDATE SKIP LOCKED) locked
-"""
+""")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,7 @@ def claim(tenant_id: int, destination: str, most: int) -> Batch:
     """The claims are committed when this returns. Raises `Contended` where someone else holds what it needs."""
     try:
         with transaction.atomic():
-            if sql.value(_LOCK_TENANT, tenant_id) is None:
+            if _LOCK_TENANT(tenant_id) is None:
                 raise writes.Contended
             situation = reads.locked_situation(tenant_id, destination, clock.now(), most)
             written = writes.write_many(_decide(situation, clock.now()))

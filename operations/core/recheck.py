@@ -1,6 +1,5 @@
 """Brings a waiting operation up to date with the present. Voting, the sweep and the gate all start here."""
 
-import dataclasses
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,8 +10,8 @@ from operations.base import limits
 from operations.core import policy, signers, versions
 from operations.core.change import Change
 from operations.core.facts import Request
-from operations.core.operation import Operation, Reason
-from operations.core.proposal import digest_of
+from operations.core.operation import Reason
+from operations.core.proposal import Proposal, digest_of
 from operations.core.store.reads import Situation
 from operations.core.verdict import Plan, Verdict, strongest_first
 from operations.lifecycle import Move, State
@@ -36,35 +35,25 @@ def recheck(change: Change, situation: Situation) -> Verdict | None:
         if operation.has_run_out(change.now):
             change.move(Move.EXPIRE, TIMED_OUT)
             return None
-        request = versions.request_of(operation, situation.proposer_of(operation))
+        request = versions.request_of(operation, situation.proposer_of(operation), operation.proposal)
         verdict = policy.decide(configuration, request, situation.ledger, change.now)
         if verdict.plan is None:
             change.move(Move.DENY, verdict.denial)
             return None
-        if (plan := _as_approved(operation, request, verdict, verdict.plan, situation)) is None:
+        if not _is_as_shown(verdict.plan, operation.proposal):
             change.move(Move.EXPIRE, _CHANGED)
             if change.operation.state is State.EXPIRED and operation.version < limits.VERSIONS:
                 versions.renew(change, configuration, request.caller, situation.ledger)
             return None
-        _follow_contract(change, request, verdict, plan, situation)
+        _follow_contract(change, request, verdict, verdict.plan, situation)
         _lapse_signers(change, situation)
         demand(change, verdict)
-    return dataclasses.replace(verdict, plan=plan)
+    return verdict
 
 
-def _as_approved(
-    operation: Operation, request: Request, verdict: Verdict, plan: Plan, situation: Situation
-) -> Plan | None:
-    """The digest check: the plan, if it is for the very bytes that were stored and shown."""
-    stored = operation.proposal
-    if digest_of(stored.canonical) != stored.digest:
-        return None
-    if plan.content.canonical() == stored.canonical:
-        return plan
-    # CEL walks a map in an order of its own in each process. From the same inputs, the stored content stands.
-    if versions.inputs_hash(situation.configuration, request, verdict.inputs) == stored.inputs_hash:
-        return dataclasses.replace(plan, content=stored.content, target=operation.target)
-    return None
+def _is_as_shown(plan: Plan, stored: Proposal) -> bool:
+    """The digest check: what would be sent now is, to the byte, what was stored and shown."""
+    return plan.content.canonical() == stored.canonical and digest_of(stored.canonical) == stored.digest
 
 
 def _follow_contract(change: Change, request: Request, verdict: Verdict, plan: Plan, situation: Situation) -> None:

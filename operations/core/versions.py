@@ -11,6 +11,7 @@ from operations.base.values import JsonObject
 from operations.catalog.configuration import Configuration
 from operations.core import admission, policy
 from operations.core.change import Change
+from operations.core.derivation import inputs_hash
 from operations.core.facts import Inputs, Request
 from operations.core.operation import Operation, Reason
 from operations.core.proposal import Content, Proposal, differences, digest_of
@@ -19,7 +20,7 @@ from operations.core.verdict import Verdict
 from operations.lifecycle import Move, State
 
 
-def request_of(operation: Operation, proposer: Caller) -> Request:
+def request_of(operation: Operation, proposer: Caller, standing: Proposal | None = None) -> Request:
     proposal = operation.proposal
     return Request(
         id=operation.id,
@@ -33,6 +34,7 @@ def request_of(operation: Operation, proposer: Caller) -> Request:
         target=operation.target,
         position=operation.position,
         is_in_doubt=operation.doubt is not None,
+        standing=standing,
     )
 
 
@@ -67,7 +69,7 @@ def proposal_from(
         differences=differences(previous.content, content, previous.differences) if previous else (),
         context=context,
         inputs=msgspec.json.encode(verdict.inputs).decode(),
-        inputs_hash=inputs_hash(configuration, request, verdict.inputs),
+        inputs_hash=inputs_hash(contract, verdict.inputs) if contract else "",
         contract_version=contract.version if contract else 0,
         model=request.model,
         prompt_version=request.prompt_version,
@@ -87,13 +89,6 @@ def _arguments_alone(configuration: Configuration, request: Request) -> Content:
         tool=request.tool,
         version=request.version,
     )
-
-
-def inputs_hash(configuration: Configuration, request: Request, inputs: Inputs) -> str:
-    """Of all that the content is worked out from, besides the arguments."""
-    contract = configuration.contracts.get(request.tool)
-    parts = (contract and (contract.version, contract.route), inputs.principal, inputs.agent, inputs.records)
-    return values.sha256(msgspec.json.encode(parts, order="deterministic"))[:32]
 
 
 def dependencies(operation: Operation, inputs: Inputs) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from contextlib import suppress
 from functools import partial
 
 import aiohttp
+import msgspec
 import redis
 from django.db import DatabaseError, InterfaceError, connection
 
@@ -34,7 +35,7 @@ _PATIENCE_WHEN_STOPPING_S = 30
 _GATHER_S_PER_OPERATION = 0.004
 _LONGEST_GATHER_S = 0.08
 
-_DUE_LANES = f"""
+_DUE_LANES = sql.Statement(f"""
 SELECT json_agg(json_build_array(lane.tenant_id, lane.name) ORDER BY oldest.due_at)
 FROM integration lane CROSS JOIN LATERAL (
     SELECT due_at FROM operation
@@ -42,13 +43,13 @@ FROM integration lane CROSS JOIN LATERAL (
         AND due_at <= $1::timestamptz
     ORDER BY due_at LIMIT 1
 ) oldest WHERE lane.section = '{routes.SECTION}'
-"""
+""")
 
 stopping = threading.Event()
 
 
 def due_lanes() -> list[Lane]:
-    return [(tenant_id, name) for tenant_id, name in sql.value(_DUE_LANES, clock.now()) or ()]
+    return msgspec.json.decode(_DUE_LANES(clock.now()) or b"[]", type=list[Lane])
 
 
 def drain(linger_s: float = 0) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
+import msgspec
 from msgspec.structs import replace
 
 from operations.base import clock, limits, sql
@@ -18,12 +19,12 @@ from operations.delivery import outcomes
 from operations.delivery.answers import Answer, Outcome, unknown
 from operations.lifecycle import LEASED, Move, State
 
-_DUE = f"""
-SELECT ARRAY(
+_DUE = sql.Statement(f"""
+SELECT to_json(ARRAY(
     SELECT id FROM operation WHERE state IN ({sql.among(LEASED)}) AND due_at <= $1::timestamptz
     ORDER BY due_at LIMIT $2::int
-)
-"""
+))
+""")
 _NO_LOOKUP = Reason("no_lookup", "This destination cannot be asked what became of a request.")
 _INCONCLUSIVE = Reason("inconclusive", "The look-ups did not show whether it went through.")
 _LEASE_ENDED = unknown("The worker did not report back before its lease ended.")
@@ -40,8 +41,7 @@ class Inquiry:
 
 
 def due(most: int) -> list[UUID]:
-    ids: list[UUID] = sql.value(_DUE, clock.now(), most)
-    return ids
+    return msgspec.json.decode(_DUE(clock.now(), most) or b"[]", type=list[UUID])
 
 
 def take_up(most: int) -> list[Inquiry]:

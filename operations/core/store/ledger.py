@@ -19,6 +19,9 @@ SELECT json_agg(r)::text FROM (
 ) r
 """
 
+_FREE_RECORDS = sql.Statement(_RECORDS.format(lock=""))
+_HELD_RECORDS = sql.Statement(_RECORDS.format(lock="ORDER BY key FOR SHARE"))
+
 # `OFFSET 0` keeps each look-up on its own index, whatever size the tables had when the plan was made.
 _LINES = f"""
 SELECT json_build_object(
@@ -41,12 +44,14 @@ SELECT json_build_object(
     )
 )::text
 """
-_RECENT_LINES = _LINES.format(arguments="")
-_WHOLE_LINES = _LINES.format(
-    arguments=""", coalesce((
+_RECENT_LINES = sql.Statement(_LINES.format(arguments=""))
+_WHOLE_LINES = sql.Statement(
+    _LINES.format(
+        arguments=""", coalesce((
         SELECT nullif(canonical, '')::json -> 'arguments' FROM proposal
         WHERE operation_id = o.id AND version = o.version
     ), '{}') AS arguments"""
+    )
 )
 
 
@@ -64,8 +69,7 @@ _decode_lines = msgspec.json.Decoder(_Lines).decode
 _decode_entries = msgspec.json.Decoder(list[Entry]).decode
 
 
-def _json(texts: Iterable[str]) -> str:
-    return msgspec.json.encode(texts).decode()
+_json = msgspec.json.encode
 
 
 class Ledger:
@@ -74,16 +78,16 @@ class Ledger:
     def __init__(self, tenant_id: int, entries: Iterable[Entry] = (), *, locking: bool = False) -> None:
         self.tenant_id = tenant_id
         self.used: dict[str, int] = {}
-        self._read_records = _RECORDS.format(lock="ORDER BY key FOR SHARE" if locking else "")
+        self._read_records = _HELD_RECORDS if locking else _FREE_RECORDS
         self._entries: dict[tuple[str, str], Entry | None] = {(e.kind, e.key): e for e in entries}
         self._lines: dict[str, _Line] = {}
         self._whole: set[str] = set()
 
     def records(self, kind: str, keys: Sequence[str]) -> Mapping[str, Entry]:
         if missing := {key for key in keys if (kind, key) not in self._entries}:
-            rows = sql.value(self._read_records, self.tenant_id, kind, _json(missing))
+            rows = self._read_records(self.tenant_id, kind, _json(missing))
             self._entries |= {(kind, key): None for key in missing}
-            self._entries |= {(kind, entry.key): entry for entry in _decode_entries(rows or "[]")}
+            self._entries |= {(kind, entry.key): entry for entry in _decode_entries(rows or b"[]")}
         return {key: entry for key in keys if (entry := self._entries[kind, key])}
 
     def history(self, target: str) -> Sequence[Neighbour]:
@@ -101,8 +105,8 @@ class Ledger:
         if lines or used:
             self._read(_RECENT_LINES, lines, used, (now - RECENT).isoformat())
 
-    def _read(self, statement: str, targets: set[str], counters: set[str], since: str) -> None:
-        found = _decode_lines(sql.value(statement, self.tenant_id, _json(targets), _json(counters), since))
+    def _read(self, statement: sql.Statement, targets: set[str], counters: set[str], since: str) -> None:
+        found = _decode_lines(statement(self.tenant_id, _json(targets), _json(counters), since) or b"")
         self._lines |= found.lines or {}
         self.used |= found.used or {}
 

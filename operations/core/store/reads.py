@@ -63,9 +63,9 @@ def _situation(operations: str, lock: str) -> str:
     """
 
 
-_OPERATIONS = f"WITH o AS ({_BY_IDS}) SELECT ({_WITH_PROPOSALS})::text"
-_SITUATION = _situation(_BY_IDS, "")
-_LOCKED_SITUATION = _situation(_DUE_IN_LANE, "FOR SHARE")
+_OPERATIONS = sql.Statement(f"WITH o AS ({_BY_IDS}) SELECT ({_WITH_PROPOSALS})")
+_SITUATION = sql.Statement(_situation(_BY_IDS, ""))
+_LOCKED_SITUATION = sql.Statement(_situation(_DUE_IN_LANE, "FOR SHARE"))
 
 
 class Situation(msgspec.Struct, dict=True):
@@ -101,24 +101,24 @@ _decode_operations = msgspec.json.Decoder(list[Operation]).decode
 _decode_situation = msgspec.json.Decoder(Situation).decode
 
 
-def _json(ids: Iterable[UUID]) -> str:
-    return msgspec.json.encode(list(ids)).decode()
+def _json(ids: Iterable[UUID]) -> bytes:
+    return msgspec.json.encode(list(ids))
 
 
 def operations(ids: Sequence[UUID]) -> list[Operation]:
     """Those that exist, in the order asked for. It is for the caller to check who may see them."""
-    found = {each.id: each for each in _decode_operations(sql.value(_OPERATIONS, _json(ids)))} if ids else {}
+    found = {each.id: each for each in _decode_operations(_OPERATIONS(_json(ids)) or b"")} if ids else {}
     return [found[each] for each in ids if each in found]
 
 
 def situation(tenant_id: int, ids: Iterable[UUID]) -> Situation:
-    found = _decode_situation(sql.value(_SITUATION, _json(ids), tenant_id))
+    found = _decode_situation(_SITUATION(_json(ids), tenant_id) or b"")
     found.operations = [each for each in found.operations if each.tenant_id == tenant_id]
     return found
 
 
 def locked_situation(tenant_id: int, destination: str, now: datetime, most: int) -> Situation:
     """Ready operations that are due. Neither they nor anything they depend on can change until the commit."""
-    found = _decode_situation(sql.value(_LOCKED_SITUATION, destination, tenant_id, now, most))
+    found = _decode_situation(_LOCKED_SITUATION(destination, tenant_id, now, most) or b"")
     found.locked = True
     return found

@@ -44,12 +44,12 @@ class Contended(Exception):
 
 
 @cache
-def _statement(is_new: bool, has_proposals: bool, has_counters: bool) -> str:
-    return f"""
+def _statement(is_new: bool, has_proposals: bool, has_counters: bool) -> sql.Statement:
+    return sql.Statement(f"""
     WITH written AS ({_INSERT if is_new else _UPDATE}), {events.appending("$2", "subject IN (SELECT id FROM written)")}
     {_PROPOSALS if has_proposals else ""} {_COUNTERS if has_counters else ""}
-    SELECT string_agg(id::text, ' ') FROM written WHERE $4::text || $5::text IS NOT NULL
-    """
+    SELECT json_agg(id) FROM written WHERE $4::text || $5::text IS NOT NULL
+    """)
 
 
 def _counter_uses(change: Change) -> Iterator[dict[str, object]]:
@@ -62,8 +62,7 @@ def _counter_uses(change: Change) -> Iterator[dict[str, object]]:
                     yield {"id": operation.id, "tenant_id": operation.tenant_id, **use}
 
 
-def _json(rows: object) -> str:
-    return msgspec.json.encode(rows).decode()
+_json = msgspec.json.encode
 
 
 def write_many(changes: Sequence[Change], tenant_version: UUID | None = None) -> list[Change]:
@@ -73,8 +72,7 @@ def write_many(changes: Sequence[Change], tenant_version: UUID | None = None) ->
     proposals = [proposal for change in changes for proposal in change.proposals]
     uses = [use for change in changes for use in _counter_uses(change)]
     try:
-        ids = sql.value(
-            _statement(changes[0].before.revision == 0, bool(proposals), bool(uses)),
+        ids = _statement(changes[0].before.revision == 0, bool(proposals), bool(uses))(
             _json([msgspec.structs.replace(change.operation, proposal=None) for change in changes]),
             _json([entry for change in changes for entry in change.events]),
             tenant_version,
@@ -85,8 +83,8 @@ def write_many(changes: Sequence[Change], tenant_version: UUID | None = None) ->
         if isinstance(error.__cause__, _LOST_RACES):
             raise Contended from error
         raise
-    ids = set((ids or "").split())
-    written = [change for change in changes if str(change.operation.id) in ids]
+    done = set(msgspec.json.decode(ids or b"[]", type=list[UUID]))
+    written = [change for change in changes if change.operation.id in done]
     if any(each.operation.state is State.READY and each.operation.due_at == each.now for each in written):
         bell.ring_on_commit()
     return written
