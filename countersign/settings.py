@@ -19,6 +19,7 @@ SECRET_KEY = env.str("COUNTERSIGN_SECRET_KEY", "")  # Django refuses to use an e
 PUBLIC_URL = env.str("COUNTERSIGN_URL", "http://127.0.0.1:8000").rstrip("/")
 BROKER_URL = env.str("BROKER_URL", "")
 METRICS_TOKEN = env.str("COUNTERSIGN_METRICS_TOKEN", "")
+SENDS_MAIL = False
 DEMO = env.bool("COUNTERSIGN_DEMO", False)
 
 ALLOWED_HOSTS = [urlsplit(PUBLIC_URL).hostname, "localhost", "127.0.0.1", "[::1]"]
@@ -51,6 +52,10 @@ INSTALLED_APPS = [
     "operations.catalog",
     "operations.access",
     "operations.audit",
+    "allauth",
+    "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -75,6 +80,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
 ]
 
 TEMPLATES = [

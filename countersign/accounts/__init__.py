@@ -1,0 +1,1 @@
+"""Signing in. An account belongs to a human and may span tenants; a principal belongs to one tenant."""

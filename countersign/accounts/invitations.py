@@ -1,0 +1,88 @@
+"""One-time links that give a person an account. A link never changes an account that exists."""
+
+import secrets
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.urls import reverse
+
+from countersign.accounts import mail, membership
+from countersign.accounts.models import Invitation
+from operations.access.callers import Kind
+from operations.access.changes import Admin, alone, principal_named
+from operations.access.matrix import Area
+from operations.access.models import Principal
+from operations.audit.models import Event
+from operations.base import clock, values
+from operations.base.errors import Conflict, Forbidden, NotFound
+
+LIFETIME = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class Link:
+    principal: Principal
+    url: str
+    expires_at: datetime
+    mailed: bool
+
+
+def invite(admin: Admin, handle: str, *, by_mail: bool = False) -> Link:
+    secret, now = secrets.token_urlsafe(32), clock.now()
+    with alone(admin, Area.ACCESS):
+        principal = principal_named(admin.tenant_id, handle)
+        _must_be_a_person(principal)
+        if admin.caller and membership.has_account(principal):
+            raise Forbidden(
+                f"{handle} already has an account, and a new link would let its holder act in their name. "
+                "They can reset their password, or the operator can run `countersign invite`."
+            )
+        terms = {"hash": _hash(secret), "email": principal.email, "by": admin.name, "created_at": now}
+        Invitation.objects.update_or_create(principal=principal, defaults=terms)
+        admin.log("invite", f"accounts/{handle}", email=principal.email)
+    url = settings.PUBLIC_URL + reverse("accounts:invitation", args=[secret])
+    facts = {"principal": principal, "by": admin.name, "url": url, "days": LIFETIME.days}
+    return Link(principal, url, now + LIFETIME, by_mail and mail.tell([principal.email], "invitation", **facts))
+
+
+def find(secret: str) -> Invitation:
+    invitation = Invitation.objects.select_related("principal__tenant").filter(hash=_hash(secret)).first()
+    if invitation is None or not _stands(invitation):
+        raise NotFound("This link has been used, has been replaced or has expired. Ask your admin for a new one.")
+    return invitation
+
+
+@transaction.atomic
+def user_for(principal: Principal) -> User:
+    """The person's account. One made here has no password and no address, so nobody can sign in to it unaided."""
+    _must_be_a_person(principal)
+    current = Principal.objects.select_for_update(no_key=True).get(id=principal.id)
+    if current.user is None:
+        current.user = User.objects.create_user(membership.username_for(principal))
+        current.save(update_fields=["user"])
+    principal.user = current.user
+    return current.user
+
+
+def _stands(invitation: Invitation) -> bool:
+    """A link ends for good when its person is deactivated, and holds only for the address it was made for."""
+    principal = invitation.principal
+    since = Event.objects.filter(
+        tenant_id=principal.tenant_id, about=f"principals/{principal.handle}", at__gt=invitation.created_at
+    )
+    is_fresh = clock.now() < invitation.created_at + LIFETIME and invitation.email == principal.email
+    return is_fresh and principal.active and not since.filter(event="deactivate_principal").exists()
+
+
+def _must_be_a_person(principal: Principal) -> None:
+    if principal.kind != Kind.PERSON:
+        raise Conflict(f"{principal.handle} is of kind {principal.kind}. Only a person signs in; others use a token.")
+    if not principal.active:
+        raise Conflict(f"{principal.handle} is deactivated.")
+
+
+def _hash(secret: str) -> str:
+    return values.sha256(secret.encode())

@@ -1,0 +1,22 @@
+"""E-mail about accounts. A mail server that is down never stops the change that it would have told of."""
+
+import logging
+from collections.abc import Iterable
+
+from django.conf import settings
+from django.core.mail import send_mass_mail
+from django.template.loader import render_to_string
+
+log = logging.getLogger(__name__)
+
+
+def tell(addresses: Iterable[str], template: str, **context: object) -> bool:
+    """The template's first line is the subject. Gives whether the mail server took anything."""
+    if not settings.SENDS_MAIL:
+        return False
+    subject, _, body = render_to_string(f"accounts/email/{template}.txt", context).partition("\n")
+    try:
+        return send_mass_mail([(subject, body.lstrip(), None, [address]) for address in addresses if address]) > 0
+    except (OSError, ValueError) as error:
+        log.warning("The mail server did not take a message: %s", error)
+        return False

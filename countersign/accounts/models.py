@@ -1,0 +1,38 @@
+from django.conf import settings
+from django.db import models
+
+from operations.access.models import Principal, Tenant
+
+
+class Invitation(models.Model):
+    """The one link that can give this person an account. A newer link replaces it, and using it deletes it."""
+
+    principal = models.OneToOneField(Principal, models.CASCADE, related_name="+")
+    hash = models.TextField(unique=True)
+    email = models.TextField()
+    by = models.TextField()
+    created_at = models.DateTimeField()
+
+    class Meta:
+        db_table = "invitation"
+
+
+class LastTenant(models.Model):
+    """Where `/` leads."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+")
+    tenant = models.ForeignKey(Tenant, models.CASCADE, db_index=False, related_name="+")
+
+    class Meta:
+        db_table = "last_tenant"
+
+
+class CacheEntry(models.Model):
+    """The table of Django's database cache, where every node counts sign-in attempts and marks spent codes."""
+
+    cache_key = models.CharField(max_length=255, primary_key=True)
+    value = models.TextField()
+    expires = models.DateTimeField(db_index=True)
+
+    class Meta:
+        db_table = "cache_entry"
