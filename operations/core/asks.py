@@ -1,5 +1,6 @@
 """When a person must approve a request that nothing denies."""
 
+from operations.base import secrets
 from operations.catalog.configuration import Configuration
 from operations.catalog.contracts import Contract
 from operations.catalog.expressions import Scope
@@ -7,13 +8,26 @@ from operations.core.facts import Request
 from operations.core.operation import Ask
 from operations.core.verdict import strongest_first
 
+FALLBACK = "fallback"
+SPOT_CHECK = "spot_check"
+NEW_PROMPT_VERSION = "new_prompt_version"
+_DAY_MS = 86_400_000
 
-def needed(configuration: Configuration, contract: Contract, request: Request, scope: Scope) -> tuple[Ask, ...]:
+
+def needed(
+    configuration: Configuration, contract: Contract, request: Request, scope: Scope, target: str = ""
+) -> tuple[Ask, ...]:
     terms, asks = contract.spec.approval, by_rules(contract, scope)
     if contract.spec.always_asks:
         asks.append(Ask("approval_required", "A person approves every use of this tool.", terms.quorum))
-    elif because := configuration.fallbacks.get(contract.name):
-        asks.append(Ask("fallback", f"This tool has fallen back to approval. {because}", terms.quorum))
+    else:
+        if because := configuration.fallbacks.get(contract.name):
+            asks.append(Ask(FALLBACK, f"This tool has fallen back to approval. {because}", terms.quorum))
+        # An agent that names no version must not pass for a known one. A person or a service has none to name.
+        if terms.fall_back.is_new(request.prompt_version) and (request.caller.agent or request.prompt_version):
+            asks.append(Ask(NEW_PROMPT_VERSION, "No admin has yet let this prompt version run alone.", terms.quorum))
+        if terms.spot_check and not asks and _is_drawn(request, target, terms.spot_check):
+            asks.append(Ask(SPOT_CHECK, "This could have run alone, and was picked for a spot check.", terms.quorum))
     if terms.consent:
         asks.append(Ask("consent_required", f"{request.caller.principal.handle} must consent to this.", 0))
     return strongest_first(*asks)
@@ -26,3 +40,13 @@ def by_rules(contract: Contract, scope: Scope) -> list[Ask]:
         for rule in contract.asks
         if scope.typed(rule.when, bool)
     ]
+
+
+def _is_drawn(request: Request, target: str, share: float) -> bool:
+    """One secret draw for each target and day, so that withdrawing and proposing again gives the same answer.
+
+    A later version is always drawn, or an agent could revise until it was not.
+    """
+    day = (request.id.int >> 80) // _DAY_MS  # Of the proposal, as its id tells, so that the gate agrees.
+    draw = int(secrets.fingerprint(f"spot check/{request.tool}/{target}/{day}")[:12], 16)
+    return request.version > 1 or draw < share * 16**12

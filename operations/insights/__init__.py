@@ -1,0 +1,1 @@
+"""Evidence for widening or narrowing automation: tallies, drift alerts, replay and autonomy."""

@@ -1,0 +1,89 @@
+"""Reads past proposals in bulk, newest first, with all that their decisions read."""
+
+from collections.abc import Collection, Iterator
+from datetime import datetime
+from uuid import UUID
+
+import msgspec
+
+from operations.access.callers import Caller
+from operations.base import sql
+from operations.base.values import JsonObject
+from operations.catalog.configuration import Configuration
+from operations.core import recall
+from operations.core.facts import Inputs, Request
+
+_BATCH = 1000
+_PAGE = """
+WITH page AS MATERIALIZED (
+    SELECT id, tool, version, state, reason, compensates, target, position FROM operation
+    WHERE tenant_id = $1::bigint AND id < $2::uuid AND tool = ANY($3::text[]) ORDER BY id DESC LIMIT $4::int
+)
+SELECT ARRAY[(SELECT id::text FROM page ORDER BY page.id LIMIT 1), (SELECT count(*)::text FROM page), (
+    SELECT json_agg(json_build_array(
+        o.id, p.version, o.tool, p.at, p.model, p.prompt_version, p.verdict, p.codes, o.compensates IS NOT NULL,
+        p.version = o.version AND o.state = 'rejected' AND o.reason ->> 'code' IS NOT DISTINCT FROM 'declined',
+        CASE WHEN p.version = o.version THEN o.target ELSE '' END,
+        p.version = o.version AND o.position IS NOT DISTINCT FROM 1,
+        nullif(p.canonical, '')::json, nullif(p.inputs, '')::json
+    ))::text
+    FROM page o CROSS JOIN LATERAL (SELECT * FROM proposal WHERE operation_id = o.id OFFSET 0) p
+)]
+"""
+
+
+class _Content(msgspec.Struct):
+    arguments: JsonObject
+
+
+class Past(msgspec.Struct, array_like=True):
+    """One version of an operation."""
+
+    id: UUID
+    version: int
+    tool: str
+    at: datetime
+    model: str
+    prompt_version: str
+    verdict: str
+    codes: tuple[str, ...]
+    is_compensation: bool
+    was_declined: bool
+    target: str
+    was_first: bool
+    content: _Content | None
+    inputs: Inputs | None
+
+    def recalled(self, configuration: Configuration) -> recall.Recalled:
+        if (inputs := self.inputs) is None or self.content is None:
+            raise recall.Unrecorded(recall.ERASED)
+        matrix = recall.FORBIDDING if self.codes == ("permission",) else recall.PERMITTING
+        caller = Caller(
+            configuration.tenant_id, configuration.version, matrix, inputs.principal, inputs.agent, inputs.delegation
+        )
+        request = Request(
+            id=self.id,
+            version=self.version,
+            tool=self.tool,
+            arguments=self.content.arguments,
+            caller=caller,
+            is_compensation=self.is_compensation,
+            model=self.model,
+            prompt_version=self.prompt_version,
+            target=self.target,
+        )
+        return recall.Recalled(request, inputs, self.was_first)
+
+
+decode = msgspec.json.Decoder(list[Past]).decode
+
+
+def batches(tenant_id: int, tools: Collection[str], most: int) -> Iterator[tuple[int, str]]:
+    """How many operations each batch has, and their proposals as text for `decode`, which is cheap to hand on."""
+    before = str(UUID(int=2**128 - 1))
+    while most > 0:
+        before, size, text = sql.value(_PAGE, tenant_id, before, list(tools), min(most, _BATCH))
+        if before is None:
+            return
+        most -= int(size)
+        yield int(size), text

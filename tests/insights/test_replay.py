@@ -1,0 +1,89 @@
+import copy
+
+import pytest
+
+from operations.audit.models import Event
+from operations.catalog.configuration import current_configuration
+from operations.catalog.contracts import Contract
+from operations.catalog.specs import ContractSpec
+from operations.insights import replay as replaying
+from operations.insights.replay import replay
+from operations.insights.report import Kind
+from tests.cast import later
+
+
+def tried(tenant, options=None, **keys):
+    configuration = current_configuration(tenant.id)
+    spec = ContractSpec.read(tenant.file["tools"][tenant.TOOL] | keys)
+    contract = Contract(tenant.TOOL, spec, configuration.contracts[tenant.TOOL].route)
+    return replay(configuration, {tenant.TOOL: contract}, **options or {})
+
+
+def with_threshold(harbor, cents):
+    rules = copy.deepcopy(harbor.file["tools"][harbor.TOOL]["rules"])
+    rules[3]["when"] = rules[3]["when"].replace("5000", str(cents))
+    return rules
+
+
+def refunds(harbor, *amounts):
+    for number, cents in enumerate(amounts):
+        harbor.order(f"R-{number}")
+        yield harbor.refund(cents, f"R-{number}")
+
+
+def ids(groups):
+    return [(group.kind, [str(each) for each in group.ids]) for group in groups]
+
+
+def test_the_same_contract_changes_nothing_though_the_facts_and_the_time_have(harbor):
+    list(refunds(harbor, 1000, 8000, 200_000))
+    harbor.refund(1000, "R-0")
+    harbor.refund(1000, "NO-SUCH")
+    harbor.sam.propose(harbor.TOOL, harbor.arguments(1000))
+    harbor.order("R-2", paid_cents=900_000)
+    with later(days=90):
+        report = tried(harbor)
+    assert (report.replayed, report.found) == (6, {})
+
+
+@pytest.mark.parametrize("processes", [1, 2])
+def test_what_a_person_declined_and_would_now_run_alone_comes_first(harbor, monkeypatch, processes):
+    monkeypatch.setattr(replaying, "_WORTH_FORKING", 0)
+    _, approved, declined, _ = refunds(harbor, 1000, 7000, 8000, 20_000)
+    harbor.sam.approve(approved)
+    harbor.sam.decline(declined)
+    events, told = Event.objects.count(), []
+    options = {"processes": processes, "progress": lambda *step: told.append(step)}
+
+    report = tried(harbor, options, rules=with_threshold(harbor, 10_000))
+
+    assert ids(report.changes) == [(Kind.DECLINED_NOW_ALONE, [declined["id"]]), (Kind.WIDER, [approved["id"]])]
+    assert told[-1] == (7, 7)
+    assert (Event.objects.count(), harbor.simulator.requests) == (events, [])
+
+
+def test_it_names_the_waiting_approvals_that_would_expire(travel):
+    approved, waiting = travel.approved(), travel.ask("HOTEL-A-OSAKA")
+    report = tried(travel, message="Hello")
+    assert [(group.text, [str(each) for each in group.ids]) for group in report.waiting] == [
+        ("It would expire, since what it sends would change", [waiting["id"]]),
+        ("Its approval would expire", [approved["id"]]),
+    ]
+    assert travel.sam.get(approved)["state"] == "ready"
+
+
+def test_it_says_which_fact_history_lacks(harbor):
+    harbor.refund(1000)
+    tool = harbor.file["tools"][harbor.TOOL]
+    records = tool["records"] | {"customer": {"kind": "customer", "id": "principal.id"}}
+    assert [g.text for g in tried(harbor, records=records).lacking] == ["History lacks a record of kind customer"]
+    report = tried(harbor, rules=[{"ask": "vip", "when": "order.vip"}])
+    assert "lacks the field vip" in report.lacking[0].text
+    assert report.changes == []
+    assert "earlier operations" in tried(harbor, target="principal.id").lacking[0].text
+
+
+def test_most_keeps_to_the_newest(harbor):
+    *_, newest = refunds(harbor, 1000, 1000, 1000)
+    report = tried(harbor, {"most": 1}, rules=with_threshold(harbor, 10))
+    assert (report.is_partial, ids(report.changes)) == (True, [(Kind.NARROWER, [newest["id"]])])
