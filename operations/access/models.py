@@ -7,12 +7,17 @@ from django.db import models
 
 from operations.base import clock
 
+FOREVER = "forever"
+
 
 class Tenant(models.Model):
     slug = models.TextField(unique=True)
     name = models.TextField()
     timezone = models.TextField(default="UTC")
     require_second_factor = models.BooleanField(default=False)
+    # How long content is kept, such as `90d`, and the time before which that has been seen to.
+    retention = models.TextField(default=FOREVER, db_default=FOREVER)
+    erased_until = models.DateTimeField(null=True)
     # Names one state of the matrix, contracts, destinations and brakes, which each process caches under it.
     # It is random, so that neither a rollback nor a restore can give two states one name.
     version = models.UUIDField(default=uuid4)

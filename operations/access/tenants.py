@@ -1,26 +1,39 @@
 """A tenant's own settings."""
 
 import zoneinfo
+from typing import Annotated
 
-from pydantic import field_validator
+from pydantic import AfterValidator
 
 from operations.access.changes import Admin, configuring
 from operations.access.matrix import Area
-from operations.access.models import Tenant
+from operations.access.models import FOREVER, Tenant
+from operations.base.clock import parse_duration
 from operations.base.specs import Label, Spec
+
+SHORTEST_RETENTION_DAYS = 1
+
+
+def _is_a_zone(name: str) -> str:
+    if name not in zoneinfo.available_timezones():
+        raise ValueError("write an IANA time zone, such as Europe/Berlin or UTC")
+    return name
+
+
+def _is_a_retention(text: str) -> str:
+    if text != FOREVER and parse_duration(text).days < SHORTEST_RETENTION_DAYS:
+        raise ValueError(f"write at least {SHORTEST_RETENTION_DAYS}d, or {FOREVER}")
+    return text
+
+
+Zone = Annotated[str, AfterValidator(_is_a_zone)]
 
 
 class TenantSpec(Spec):
     name: Label = ""
-    timezone: str = "UTC"
+    timezone: Zone = "UTC"
     require_second_factor: bool = False
-
-    @field_validator("timezone")
-    @classmethod
-    def _is_a_zone(cls, name: str) -> str:
-        if name not in zoneinfo.available_timezones():
-            raise ValueError("write an IANA time zone, such as Europe/Berlin or UTC")
-        return name
+    retention: Annotated[str, AfterValidator(_is_a_retention)] = FOREVER
 
 
 def save_tenant(admin: Admin, spec: TenantSpec) -> None:

@@ -1,5 +1,6 @@
 """The directory: the records from which addresses, amounts and facts come, in place of the model's word."""
 
+import json
 from typing import Annotated
 
 from django.db import transaction
@@ -7,13 +8,19 @@ from pydantic import Field
 
 from operations.access.changes import Admin
 from operations.access.matrix import Area
-from operations.base import clock, limits, values
-from operations.base.errors import NotFound
+from operations.base import clock, limits, sql, values
+from operations.base.errors import Conflict, Mistake, NotFound
 from operations.base.specs import Label, Spec
 from operations.base.values import JsonObject
+from operations.catalog import kinds
+from operations.catalog.fields import KindSpec
 from operations.catalog.models import Record
 
 RecordKey = Annotated[str, Field(min_length=1, max_length=limits.NAME_CHARACTERS, pattern=r"^[^\x00]*$")]
+_ADD = """
+INSERT INTO record (tenant_id, kind, key, owner, data, updated_at)
+VALUES ($1::bigint, $2, $3, $4, $5::jsonb, $6::timestamptz) ON CONFLICT DO NOTHING RETURNING true
+"""
 
 
 class RecordSpec(Spec):
@@ -36,22 +43,44 @@ def get_record(admin: Admin, kind: str, key: str) -> Record:
     raise NotFound(f"There is no {kind} with this id.")
 
 
+def conformed(spec: RecordSpec, declaration: KindSpec) -> RecordSpec:
+    try:
+        return spec.model_copy(update={"data": declaration.conformed(spec.data)})
+    except Mistake as mistake:
+        raise mistake.under("data") from None
+
+
+def as_written(spec: RecordSpec | None) -> JsonObject | None:
+    return spec and {"data": spec.data, **({"owner": spec.owner} if spec.owner else {})}
+
+
+def stamp_of(spec: RecordSpec | None) -> str:
+    """Names one state of a record, so that a form can say which it was filled in from."""
+    return values.sha256(json.dumps(as_written(spec), sort_keys=True).encode())[:32]
+
+
 @transaction.atomic
-def save_record(admin: Admin, kind: str, key: str, spec: RecordSpec | None) -> None:
-    """Replace a record, or with None remove it."""
+def save_record(
+    admin: Admin, kind: str, key: str, spec: RecordSpec | None, *, seen: str | None = None
+) -> RecordSpec | None:
+    """Replace a record, or with None remove it, and give what is now stored. With `seen`, only from that stamp."""
     admin.must_manage(Area.RECORDS)
+    spec = spec and conformed(spec, kinds.hold(admin.tenant_id, kind))
     where = {"tenant_id": admin.tenant_id, "kind": kind, "key": key}
-    old = Record.objects.select_for_update().filter(**where).first()
-    before = old and spec_of(old).written()
-    after = spec and {"data": spec.data, **({"owner": spec.owner} if spec.owner else {})}
-    if values.same(before, after):
-        return
+    row = Record.objects.select_for_update().filter(**where).first()
+    old = spec_of(row) if row else None
+    if values.same(as_written(old), as_written(spec)):
+        return spec
+    if seen is not None and seen != stamp_of(old):
+        raise Conflict("Someone else has changed this record since you opened it.", code="stale")
     if spec is None:
         Record.objects.filter(**where).delete()
-    else:
-        new = Record(**where, data=spec.data, owner=spec.owner or "", updated_at=clock.now())
-        changing = ["data", "owner", "updated_at"]
-        Record.objects.bulk_create([new], update_conflicts=True, update_fields=changing, unique_fields=list(where))
-    admin.log("save_record", reference(kind, key), before=before, after=after)
+    elif old:
+        Record.objects.filter(**where).update(data=spec.data, owner=spec.owner or "", updated_at=clock.now())
+    elif not sql.value(_ADD, admin.tenant_id, kind, key, spec.owner or "", json.dumps(spec.data), clock.now()):
+        # There was no row to lock, and someone else has just added it.
+        return save_record(admin, kind, key, spec, seen=seen)
+    admin.log("save_record", reference(kind, key), before=as_written(old), after=as_written(spec))
     if old:
         admin.notify(reference(kind, key))
+    return spec

@@ -9,6 +9,7 @@ from operations.base.errors import Mistake
 from operations.base.values import Json, JsonObject
 from operations.catalog import directory
 from operations.catalog.directory import RecordKey, RecordSpec
+from operations.catalog.fields import KindSpec
 from operations.catalog.models import Record
 
 _KEYS: TypeAdapter[str] = TypeAdapter(RecordKey)
@@ -24,13 +25,14 @@ class Records(Section[RecordSpec]):
             if not isinstance(records, dict):
                 raise Mistake((kind,), "Write ids here, each with its `data`.")
             for key, record in records.items():
-                yield f"{kind}/{checked(_KEYS, key, kind)}", record
+                yield f"{kind}/{checked(_KEYS, key, kind)}", None if record is None else (kind, record)
 
     def path(self, name: str) -> tuple[str, ...]:
         return (self.key, *name.split("/", 1))
 
     def read(self, data: Json, world: World) -> RecordSpec:
-        return RecordSpec.read(data)
+        kind, record = data
+        return directory.conformed(RecordSpec.read(record), world.entries["kinds"].get(kind, KindSpec()))
 
     def stored(self, tenant_id: int, names: Iterable[str] | None) -> dict[str, RecordSpec]:
         rows, keys = Record.objects.filter(tenant_id=tenant_id).order_by("kind", "key"), defaultdict(list)

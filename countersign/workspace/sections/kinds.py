@@ -1,0 +1,29 @@
+from collections.abc import Iterable
+
+from countersign.workspace.section import Section, World
+from operations.access.changes import Admin
+from operations.base.values import Json, JsonObject
+from operations.catalog import kinds
+from operations.catalog.fields import KindSpec
+from operations.catalog.imports import loading
+
+
+class Kinds(Section[KindSpec]):
+    key = "kinds"
+    is_referred_to = True
+
+    def read(self, data: Json, world: World) -> KindSpec:
+        return KindSpec.read(data)
+
+    def stored(self, tenant_id: int, names: Iterable[str] | None) -> dict[str, KindSpec]:
+        return kinds.declared(tenant_id)
+
+    def shown(self, entry: KindSpec) -> JsonObject:
+        return entry.model_dump(mode="json", exclude_defaults=True)
+
+    def save(self, admin: Admin, name: str, entry: KindSpec | None, world: World) -> None:
+        records = (each.partition("/") for section, each in world.named if section == "records")
+        loading.save_kind(admin, name, entry, replaced_next={key for kind, _, key in records if kind == name})
+
+
+SECTIONS = [Kinds()]

@@ -1,0 +1,124 @@
+"""The entry points that stage records: from a file, from a call, and from the directory itself for new types."""
+
+import hashlib
+import io
+import json
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from pathlib import PurePath
+from typing import IO
+
+from django.db import transaction
+
+from operations.access.changes import Admin
+from operations.access.matrix import Area
+from operations.base import limits
+from operations.base.errors import Mistake
+from operations.base.specs import Slug, Spec
+from operations.catalog import directory, kinds
+from operations.catalog.directory import RecordSpec
+from operations.catalog.fields import KindSpec, quoted
+from operations.catalog.imports import documents, items, tables, workbooks
+from operations.catalog.imports.items import Problems, Row, Source, Unreadable
+from operations.catalog.imports.models import DeclaredKind
+from operations.catalog.imports.options import Options
+from operations.catalog.imports.staging import Counts, Staged, staging
+from operations.catalog.models import Record
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".json", ".jsonl", ".ndjson")
+
+
+class _Named(Spec):
+    kind: Slug
+
+
+def check_file(kind: str, name: str, size: int) -> None:
+    _Named.read({"kind": kind})
+    if PurePath(name).suffix.lower() not in SUFFIXES:
+        raise Unreadable(f"The file's name must end with one of {', '.join(SUFFIXES)}.")
+    if not 0 < size <= limits.UPLOAD_BYTES:
+        raise Unreadable(f"A file may have at most {limits.UPLOAD_BYTES >> 20} MB." if size else "The file is empty.")
+
+
+@contextmanager
+def staged_file(
+    admin: Admin, kind: str, file: IO[bytes], name: str, options: Options, progress: Callable[[float], None]
+) -> Iterator[Staged]:
+    """`progress` hears what part of the file has been read."""
+    admin.must_manage(Area.RECORDS)
+    check_file(kind, name, size := file.seek(0, io.SEEK_END))
+    file.seek(0)
+    text = io.TextIOWrapper(file, options.encoding, newline="")  # type: ignore[type-var]
+    with staging(admin.tenant_id, kind) as staged:
+        try:
+            source = _source(text, PurePath(name).suffix.lower(), kind, staged.declaration, options)
+            problems = Problems(source.unit)
+            rows = items.rows_of(source, kind, staged.declaration, options, problems)
+            staged.fill(rows, problems, lambda: progress(file.tell() / size))
+        except UnicodeError:
+            written = options.encoding.removesuffix("-sig").upper()
+            raise Unreadable(f"The file is not {written} text. Save it as UTF-8, or name its --encoding.") from None
+        finally:
+            text.detach()
+        if not staged.total:
+            raise Unreadable("The file holds no records.")
+        yield staged
+
+
+def _source(text: io.TextIOWrapper, suffix: str, kind: str, declaration: KindSpec, options: Options) -> Source:
+    match suffix:
+        case ".xlsx":
+            return workbooks.read_workbook(text.buffer, options.sheet, options.id_columns(kind), declaration)
+        case ".json":
+            return documents.read_json(text.buffer, options.encoding)
+        case ".jsonl" | ".ndjson":
+            return documents.read_lines(text)
+    return tables.read_csv(text, options.id_columns(kind), declaration)
+
+
+def save_file(admin: Admin, staged: Staged, file: IO[bytes], name: str) -> Counts:
+    file.seek(0)
+    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    return staged.save(admin, "import_records", file=name, sha256=digest)
+
+
+def save_records(admin: Admin, kind: str, records: list[tuple[str, RecordSpec]]) -> Counts:
+    """Create or replace each of them, as `save_record` would."""
+    admin.must_manage(Area.RECORDS)
+    problems = Problems("Item")
+
+    def rows(declaration: KindSpec) -> Iterator[Row]:
+        for place, (key, spec) in enumerate(records, 1):
+            try:
+                yield Row(place, key, spec.owner or "", directory.conformed(spec, declaration).data)
+            except Mistake as mistake:
+                problems.add(place, mistake)
+
+    with staging(admin.tenant_id, kind) as staged:
+        staged.fill(rows(staged.declaration), problems)
+        return staged.save(admin, "import_records")
+
+
+@transaction.atomic
+def save_kind(admin: Admin, kind: str, spec: KindSpec | None, *, replaced_next: Collection[str] = ()) -> None:
+    """Declare a kind's fields, or with None stop. Stored records are converted, but for those about to be replaced."""
+    admin.must_manage(Area.RECORDS)
+    before = kinds.hold(admin.tenant_id, kind, to_change=True)
+    DeclaredKind.objects.filter(tenant_id=admin.tenant_id, name=kind).delete()
+    admin.log("save_kind", f"kinds/{kind}", before=before.written() or None, after=spec and spec.written())
+    if spec is not None:
+        DeclaredKind.objects.create(tenant_id=admin.tenant_id, name=kind, spec=json.dumps(spec.written()))
+        with staging(admin.tenant_id, kind) as staged:
+            staged.fill(_converted(admin.tenant_id, kind, spec, replaced_next), Problems("Record"))
+            staged.save(admin, "convert_records")
+
+
+def _converted(tenant_id: int, kind: str, spec: KindSpec, skipped: Collection[str]) -> Iterator[Row]:
+    stored = Record.objects.filter(tenant_id=tenant_id, kind=kind).values_list("key", "data")
+    for place, (key, data) in enumerate(stored.iterator(), 1):
+        try:
+            if key not in skipped:
+                yield Row(place, key, None, spec.conformed(data))
+        except Mistake as mistake:
+            cure = "Correct that record first."
+            raise Mistake((), f"The stored {kind} {quoted(key)} does not fit. {mistake} {cure}") from None

@@ -1,0 +1,152 @@
+"""Holds records in a temporary table, works out how they differ from the directory, and writes only that."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+from uuid import uuid4
+
+import msgspec
+import psycopg
+from django.db import DatabaseError, OperationalError, connection, transaction
+
+from operations.access.changes import Admin
+from operations.access.models import Notice
+from operations.base import clock
+from operations.base.errors import Conflict
+from operations.base.values import Json, JsonObject
+from operations.catalog import kinds
+from operations.catalog.directory import reference
+from operations.catalog.fields import KindSpec, quoted
+from operations.catalog.imports.items import PROBLEMS_SHOWN, Problems, Row
+
+_ROWS_AT_ONCE = 5_000
+_NOTICES = 1_000
+_TRIES = 3
+
+_REPEATS = f"""
+SELECT place, key, first FROM (SELECT place, key, min(place) OVER (PARTITION BY key) AS first FROM staged) each_one
+WHERE place > first ORDER BY place LIMIT {PROBLEMS_SHOWN}
+"""
+# Compared as text, since jsonb takes 1 and 1.0 for one value and CEL does not.
+_COMPARE = """
+CREATE TEMPORARY TABLE differing AS
+SELECT s.key, coalesce(s.owner, r.owner, '') AS owner, s.data, r.owner AS old_owner, r.data AS old_data
+FROM staged s LEFT JOIN record r ON r.tenant_id = %(tenant)s AND r.kind = %(kind)s AND r.key = s.key
+WHERE r.key IS NULL OR r.owner <> s.owner OR r.data::text <> s.data::text ORDER BY s.key
+"""
+_WRITTEN = "jsonb_build_object('data', {0}data) || jsonb_strip_nulls(jsonb_build_object('owner', nullif({0}owner, '')))"
+_BEFORE, _AFTER = (f"CASE WHEN old_data IS NOT NULL THEN {_WRITTEN.format(side)} END" for side in ("old_", ""))
+_REMEMBER = f"""
+INSERT INTO imported_change (tenant_id, kind, key, batch, at, by, before, after)
+SELECT %(tenant)s, %(kind)s, key, %(batch)s, %(now)s, %(by)s, {_BEFORE}, {_AFTER} FROM differing
+"""
+_MARK = """
+INSERT INTO dashboard_edit (tenant_id, about, by)
+SELECT %(tenant)s, 'records/' || %(kind)s || '/' || key, %(by)s FROM differing WHERE old_data IS NOT NULL
+ON CONFLICT (tenant_id, about) DO UPDATE SET by = excluded.by
+"""
+_UPSERT = """
+INSERT INTO record (tenant_id, kind, key, owner, data, updated_at)
+SELECT %(tenant)s, %(kind)s, key, owner, data, %(now)s FROM differing WHERE old_data {}
+ON CONFLICT (tenant_id, kind, key) DO UPDATE SET owner = excluded.owner, data = excluded.data, updated_at = %(now)s
+"""
+
+
+@dataclass(frozen=True)
+class Counts:
+    added: int
+    changed: int
+    unchanged: int
+
+
+class Staged:
+    """After `compare`, the temporary table `differing` holds each record that would be added or changed."""
+
+    def __init__(self, tenant_id: int, kind: str, declaration: KindSpec) -> None:
+        self.tenant_id, self.kind, self.declaration, self.total = tenant_id, kind, declaration, 0
+
+    def run(self, statement: str, **more: object) -> Sequence[Any]:
+        with transaction.atomic(), connection.cursor() as cursor:
+            # Temporary tables have no index, and the planner must stay free to read a whole kind in one pass.
+            cursor.execute("SET LOCAL enable_seqscan = on")
+            cursor.execute(statement, {"tenant": self.tenant_id, "kind": self.kind, **more})  # type: ignore[dict-item]
+            rows = cursor.fetchall() if cursor.description else []
+            cursor.execute("SET LOCAL enable_seqscan TO DEFAULT")
+        return rows
+
+    def fill(self, rows: Iterable[Row], problems: Problems, on_batch: Callable[[], None] = lambda: None) -> None:
+        rows, encode = iter(rows), msgspec.json.Encoder(enc_hook=str).encode
+        while batch := [(*row[:3], encode(row.data).decode()) for row in islice(rows, _ROWS_AT_ONCE)]:
+            _copy(batch)
+            self.total += len(batch)
+            on_batch()
+        self.run("ANALYZE staged (key)")
+        for place, key, first in self.run(_REPEATS):
+            problems.add(place, f"The id {quoted(key)} is also on {problems.unit.lower()} {first}.")
+        problems.refuse_if_any()
+
+    def compare(self) -> Counts:
+        self.run(f"DROP TABLE IF EXISTS pg_temp.differing; {_COMPARE}; ANALYZE differing (key, old_owner)")
+        differing, changed = self.run("SELECT count(*), count(old_owner) FROM differing")[0]
+        return Counts(differing - changed, changed, self.total - differing)
+
+    def samples(self, most: int, *, changed: bool) -> list[tuple[str, Json, JsonObject]]:
+        """Id, before and after."""
+        rows = self.run(
+            f"SELECT key, ({_BEFORE})::text, ({_WRITTEN.format('')})::text FROM differing "
+            f"WHERE (old_data IS NOT NULL) = %(changed)s LIMIT {most}",
+            changed=changed,
+        )
+        return [(key, msgspec.json.decode(before or "null"), msgspec.json.decode(after)) for key, before, after in rows]
+
+    def save(self, admin: Admin, event: str, **detail: Json) -> Counts:
+        for _ in range(_TRIES):
+            try:
+                return self._save(admin, event, detail)
+            except OperationalError as error:
+                if not isinstance(error.__cause__, psycopg.errors.DeadlockDetected):
+                    raise
+        raise Conflict("These records are being changed by someone else. Nothing was imported. Try again.")
+
+    @transaction.atomic
+    def _save(self, admin: Admin, event: str, detail: JsonObject) -> Counts:
+        if kinds.hold(self.tenant_id, self.kind) != self.declaration:
+            raise Conflict(f"The fields of {self.kind} were declared anew meanwhile. Nothing was imported. Try again.")
+        self.run("SELECT pg_advisory_xact_lock(hashtextextended('imports/' || %(kind)s, %(tenant)s))")
+        counts, now, batch = self.compare(), clock.now(), uuid4()
+        if counts.added or counts.changed:
+            self.run(_REMEMBER, batch=batch, now=now, by=admin.name)
+            if admin.in_dashboard:
+                self.run(_MARK, by=admin.name)
+            self._leave_notices(counts.changed)
+            admin.log(event, f"records/{self.kind}", batch=str(batch), **vars(counts), **detail)
+            # The gate waits for a changed row until the commit, so those come last, in the order in which it locks.
+            self.run(_UPSERT.format("IS NULL"), now=now)
+            self.run(_UPSERT.format("IS NOT NULL"), now=now)
+        return counts
+
+    def _leave_notices(self, changed: int) -> None:
+        keys = self.run("SELECT key FROM differing WHERE old_data IS NOT NULL") if 0 < changed <= _NOTICES else []
+        about = [Notice.EVERYTHING] if changed > _NOTICES else [reference(self.kind, key) for (key,) in keys]
+        Notice.objects.bulk_create(Notice(tenant_id=self.tenant_id, about=each) for each in about)
+
+
+def _copy(rows: Iterable[Sequence[object]]) -> None:
+    with connection.wrap_database_errors, connection.cursor() as cursor, cursor.copy("COPY staged FROM STDIN") as copy:
+        for row in rows:
+            copy.write_row(row)
+
+
+@contextmanager
+def staging(tenant_id: int, kind: str) -> Iterator[Staged]:
+    staged = Staged(tenant_id, kind, kinds.spec_of(tenant_id, kind))
+    drop = "DROP TABLE IF EXISTS pg_temp.staged, pg_temp.differing"
+    staged.run(f'{drop}; CREATE TEMPORARY TABLE staged (place int, key text COLLATE "C", owner text, data jsonb)')
+    try:
+        yield staged
+    finally:
+        # If the connection or the transaction has failed, the tables go with it.
+        with suppress(DatabaseError):
+            staged.run(drop)

@@ -1,0 +1,89 @@
+"""Says which waiting operations a change to the directory would end or renew, by checking them as the sweep would."""
+
+from collections.abc import Mapping, Sequence
+from uuid import UUID
+
+import msgspec
+
+from operations.base import clock, sql
+from operations.catalog.directory import RecordSpec, reference
+from operations.catalog.imports.staging import Staged
+from operations.core import recheck
+from operations.core.change import Change
+from operations.core.facts import Entry
+from operations.core.store import reads
+from operations.core.store.ledger import Ledger
+from operations.lifecycle import WAITING, Move
+from operations.models import OperationRow
+
+CHECKED_FOR_AN_EDIT = 100
+CHECKED_FOR_AN_IMPORT = 10_000
+_BATCH = 200
+
+_READERS = f"""
+SELECT o.id, json_agg(json_build_object('kind', %(kind)s, 'key', d.key, 'owner', d.owner, 'data', d.data))::text
+FROM operation o CROSS JOIN unnest(o.depends_on) ref JOIN differing d ON ref = 'records/' || %(kind)s || '/' || d.key
+WHERE o.tenant_id = %(tenant)s AND o.state IN ({sql.among(WAITING)}) AND d.old_owner IS NOT NULL
+GROUP BY o.id ORDER BY o.id LIMIT {CHECKED_FOR_AN_IMPORT + 1}
+"""
+_OUTCOMES = {Move.DENY: "blocked", Move.DIVERT: "referred", Move.EXPIRE: "expired", Move.ASK_AGAIN: "asked_again"}
+
+Records = Mapping[tuple[str, str], Entry | None]
+
+
+class Effect(msgspec.Struct, frozen=True):
+    id: UUID
+    outcome: str
+    approvals: int
+
+
+class Foresight(msgspec.Struct, frozen=True):
+    effects: list[Effect]
+    checked: int
+    # Whether still more waiting operations read these records.
+    has_more: bool
+
+    @property
+    def approvals(self) -> int:
+        return sum(each.approvals for each in self.effects)
+
+
+class _Supposed(Ledger):
+    def __init__(self, situation: reads.Situation, changed: Records) -> None:
+        super().__init__(situation.tenant_id, situation.records or ())
+        self._entries |= changed
+
+
+def of_edit(tenant_id: int, kind: str, key: str, spec: RecordSpec | None) -> Foresight:
+    readers = OperationRow.objects.filter(
+        tenant_id=tenant_id, state__in=WAITING, depends_on__contains=[reference(kind, key)]
+    )
+    ids = sorted(readers.values_list("id", flat=True)[: CHECKED_FOR_AN_EDIT + 1])
+    entry = Entry(kind, key, spec.owner or "", spec.data) if spec else None
+    checked = ids[:CHECKED_FOR_AN_EDIT]
+    return Foresight(_effects(tenant_id, checked, {(kind, key): entry}), len(checked), len(ids) > len(checked))
+
+
+def of_import(staged: Staged) -> Foresight:
+    """For records that have been compared."""
+    readers, effects = staged.run(_READERS), []
+    checked = readers[:CHECKED_FOR_AN_IMPORT]
+    for start in range(0, len(checked), _BATCH):
+        batch = checked[start : start + _BATCH]
+        entries = (entry for _, text in batch for entry in msgspec.json.decode(text, type=list[Entry]))
+        effects += _effects(staged.tenant_id, [row[0] for row in batch], {(e.kind, e.key): e for e in entries})
+    return Foresight(effects, len(checked), len(readers) > len(checked))
+
+
+def _effects(tenant_id: int, ids: Sequence[UUID], changed: Records) -> list[Effect]:
+    if not ids:
+        return []
+    situation, now, effects = reads.situation(tenant_id, ids), clock.now(), []
+    situation.ledger = _Supposed(situation, changed)
+    for operation in situation.operations:
+        if operation.state in WAITING and not operation.has_run_out(now):
+            recheck.recheck(change := Change(operation, now), situation)
+            moves = {event.event for event in change.events}
+            if outcome := next((word for move, word in _OUTCOMES.items() if move in moves), None):
+                effects.append(Effect(operation.id, outcome, len(operation.signers) - len(change.operation.signers)))
+    return effects
