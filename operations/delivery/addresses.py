@@ -10,11 +10,11 @@ from operations.catalog.integrations import VARIABLE
 HIDDEN = "…"
 _ORIGIN = re.compile(r"[a-z]+://[^/?#]*")
 _PLAIN_PATH = re.compile(r"(?:/(?:[a-z][a-z_-]{0,19}|v\d{1,2})?(?=/|$))*")
-_HOLE = re.compile(r"\{\{.*?\}\}", re.DOTALL)
+HOLE = re.compile(r"\{\{.*?\}\}", re.DOTALL)
 
 
 def check_url(url: str) -> str:
-    parts = urlsplit(plain := _HOLE.sub("{}", url))
+    parts = urlsplit(plain := HOLE.sub("{}", url))
     if parts.scheme not in ("http", "https") or not parts.hostname or not url.startswith(parts.scheme):
         raise ValueError("write a whole address that starts with http:// or https://")
     if "{" in parts.netloc:

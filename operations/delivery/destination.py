@@ -1,7 +1,7 @@
 """What every type of destination provides. Each module of `destinations` is one type."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Annotated, Literal
@@ -9,9 +9,11 @@ from typing import Annotated, Literal
 import aiohttp
 from pydantic import AfterValidator, Field
 
-from operations.base.specs import Duration, Period, Spec
+from operations.base.errors import Mistake
+from operations.base.specs import Duration, Period, Spec, suggest
 from operations.base.values import JsonObject
 from operations.catalog.routes import LookupTerms
+from operations.core.proposal import Amount
 from operations.delivery.addresses import Address
 from operations.delivery.answers import Answer, unknown
 
@@ -38,6 +40,8 @@ class Outgoing:
     arguments: JsonObject
     # What is left until the deadline. After it, nothing more may leave.
     timeout_s: float
+    # As the approver saw it and the caps counted it.
+    amount: Amount | None = None
 
 
 class LookupSpec(Spec):
@@ -75,13 +79,28 @@ class Destination(Spec):
         """Texts to blot out of a reply that echoes them."""
         return []
 
+    def is_live(self) -> bool:
+        """Whether the settings themselves show that this is no sandbox."""
+        return False
+
     def check_body(self, shape: object) -> None:
         """Raise `Mistake` if a contract's `send.body`, as written, cannot suit this type."""
 
     @abstractmethod
     async def send(self, outgoing: Outgoing, session: aiohttp.ClientSession) -> Answer:
-        """Make at most one request. An exception counts as an unknown outcome."""
+        """Make at most one request that has an effect. An exception counts as an unknown outcome."""
 
     async def look_up(self, outgoing: Outgoing, session: aiohttp.ClientSession) -> Answer:
         """Ask what became of a send, without any effect."""
         return unknown("This destination cannot be asked.")
+
+
+def body_with(shape: object, required: Collection[str], optional: Collection[str] = ()) -> JsonObject:
+    """For `check_body`: the body as written, if it spells out these keys and no others."""
+    if not isinstance(shape, dict):
+        raise Mistake((), f"Write this destination's body as keys with values: {', '.join(required)}.")
+    if extra := sorted(shape.keys() - {*required, *optional}):
+        raise Mistake((extra[0],), f"This key is not known. {suggest(extra[0], {*required, *optional})}")
+    if missing := [key for key in required if key not in shape]:
+        raise Mistake((), f"This destination needs `{missing[0]}` in the body. Add it.")
+    return shape

@@ -20,11 +20,9 @@ from operations.catalog.routes import LookupTerms
 from operations.catalog.templates import Template
 from operations.delivery import calls
 from operations.delivery.addresses import Address, check_url
-from operations.delivery.answers import Answer, Outcome, accepted, not_sent, refused, unknown
+from operations.delivery.answers import Answer, Outcome, accepted, unknown
 from operations.delivery.destination import Destination, LookupSpec, Outgoing
 
-# A 408 or a 409 may come from a server that is still working on the request.
-_NOT_A_REFUSAL = (408, 409, 429)
 _OUR_HEADERS = {"idempotency-key", "content-length", "transfer-encoding"}
 _RECEIPT_CHARACTERS = 500
 
@@ -108,17 +106,9 @@ class Settings(Destination):
                 body=outgoing.body,
                 timeout_s=outgoing.timeout_s,
             )
-        except calls.NeverArrived as error:
-            return not_sent(str(error))
         except calls.NoReply as error:
-            return unknown(str(error))
-        if 200 <= reply.status < 300:
-            return _with_receipt(reply, self.receipt)
-        detail = f"The destination answered {reply.status}."
-        if reply.status == 429:
-            return not_sent(detail, reply.excerpt, reply.retry_after_s)
-        definite = 400 <= reply.status < 500 and reply.status not in _NOT_A_REFUSAL
-        return (refused if definite else unknown)(detail, reply.excerpt)
+            return error.as_failure()
+        return _with_receipt(reply, self.receipt) if 200 <= reply.status < 300 else reply.as_failure()
 
     async def look_up(self, outgoing: Outgoing, session: aiohttp.ClientSession) -> Answer:
         if self.lookup is None:

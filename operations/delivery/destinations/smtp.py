@@ -1,0 +1,209 @@
+"""Hands one plain-text mail for one recipient to a mail server."""
+
+import asyncio
+import re
+import smtplib
+import socket
+import ssl
+import threading
+import time
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from datetime import timedelta
+from email.header import Header
+from email.mime.text import MIMEText
+from email.utils import format_datetime, formataddr
+from typing import Annotated, Literal, Self
+
+import aiohttp
+import msgspec
+from pydantic import AfterValidator, Field, model_validator
+
+from operations.base import clock
+from operations.base.errors import Mistake, Mistakes
+from operations.base.specs import Spec
+from operations.base.values import JsonObject
+from operations.delivery.addresses import Address
+from operations.delivery.answers import Answer, accepted, not_sent, refused, unknown
+from operations.delivery.destination import Destination, Outgoing, Timeout, body_with
+
+_PORTS = {"starttls": 587, "implicit": 465, "none": 25}
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+# Narrower than RFC 5321: no quoting, none of the routing signs % and !, and no ?, which could start an encoded word.
+_ATOM = r"[A-Za-z0-9#$&'*+/=^_`~-]+"
+_MAILBOX = re.compile(rf"(?=[^@]{{1,64}}@)(?=.{{,254}}$){_ATOM}(\.{_ATOM})*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*")
+_NEEDS_NO_ENCODING = re.compile(r"(?!.*=\?)(?=.{,200}$)[!-~]+( [!-~]+)*")
+
+
+def _check_mailbox(text: str) -> str:
+    if not _MAILBOX.fullmatch(text):
+        raise ValueError("give one plain address in ASCII, such as name@example.com")
+    return text
+
+
+def _check_one_line(text: str) -> str:
+    if text.splitlines() != [text]:
+        raise ValueError("give exactly one line")
+    return text
+
+
+Mailbox = Annotated[str, AfterValidator(_check_mailbox)]
+Credential = Annotated[str, Field(pattern=r"^[ -~]+$")]
+
+
+class Mail(Spec):
+    to: Mailbox
+    subject: Annotated[str, Field(max_length=500), AfterValidator(_check_one_line)]
+    text: str
+
+
+class Settings(Destination):
+    host: Annotated[str, Field(pattern=r"^[A-Za-z0-9._:-]{1,253}$")]
+    port: Annotated[int, Field(strict=False, ge=1, le=65535)] | None = None
+    tls: Literal["starttls", "implicit", "none"] = "starttls"
+    ca_file: str | None = None
+    username: Credential | None = None
+    password: Credential | None = None
+    sender: Mailbox
+    sender_name: Annotated[str, Field(pattern=r"^[^\p{C}\p{Zl}\p{Zp}{}…]{0,80}$")] = ""
+    # A server may scan a mail before it answers the closing dot, and giving up then makes work for a reviewer.
+    timeout: Timeout = timedelta(minutes=1)
+
+    @model_validator(mode="after")
+    def _signs_in_safely(self) -> Self:
+        if (self.username is None) != (self.password is None):
+            raise ValueError("give both `username` and `password`, or neither")
+        if self.password and self.tls == "none" and self.host not in _LOOPBACK:
+            raise ValueError("the password would cross the network in the clear. Remove `tls: none`")
+        return self
+
+    @property
+    def server(self) -> tuple[str, int]:
+        return self.host, self.port or _PORTS[self.tls]
+
+    def method_shown(self) -> str:
+        return "SMTP"
+
+    def address(self, written: JsonObject, variables: Mapping[str, str]) -> Address:
+        sender = f"{self.sender_name} <{self.sender}>".strip()
+        return Address(f"{self.host}:{self.server[1]}, from {sender}", ())
+
+    def secrets(self) -> list[str]:
+        return [self.password] if self.password else []
+
+    def check_body(self, shape: object) -> None:
+        body = body_with(shape, Mail.model_fields)
+        for key, previewed in (("to", "recipient"), ("text", "message")):
+            if str(body[key]).strip() != previewed:
+                raise Mistake((key,), f"Write `{key}: {previewed}`, so that the mail is the one in the preview.")
+
+    async def send(self, outgoing: Outgoing, session: aiohttp.ClientSession) -> Answer:
+        try:
+            mail = Mail.read(msgspec.json.decode(outgoing.body))
+        except Mistakes as mistakes:
+            return refused(f"This cannot be sent as a mail. {mistakes}")
+        conversation = _Conversation(self, outgoing.timeout_s)
+        # A thread each: in a shared pool, a slow server would hold up the mail of other destinations.
+        thread = ThreadPoolExecutor(1, "smtp")
+        held = thread.submit(conversation.hold, mail, f"<{outgoing.key}@{conversation.local_hostname}>")
+        thread.shutdown(wait=False)
+        try:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(asyncio.wrap_future(held), outgoing.timeout_s)
+        finally:
+            conversation.hang_up()
+        return conversation.known
+
+
+def _compose(settings: Settings, mail: Mail, message_id: str) -> bytes:
+    """In base64, so that no line of the text can end the mail, or be wrapped or trimmed on its way."""
+    message = MIMEText(re.sub(r"\r?\n", "\r\n", mail.text), "plain", "utf-8")
+    is_plain = _NEEDS_NO_ENCODING.fullmatch(mail.subject)
+    message["Subject"] = mail.subject if is_plain else Header(mail.subject, "utf-8", header_name="Subject").encode()
+    message["From"] = formataddr((settings.sender_name, settings.sender))
+    message["To"] = mail.to
+    message["Date"] = format_datetime(clock.now())
+    message["Message-ID"] = message_id
+    return message.as_bytes(policy=message.policy.clone(linesep="\r\n", max_line_length=None))
+
+
+class _Conversation(smtplib.SMTP):
+    """`known` is at every moment what may be said if it stops there. Once it is hung up, no mail starts to leave."""
+
+    def __init__(self, settings: Settings, timeout_s: float) -> None:
+        super().__init__(local_hostname=settings.sender.partition("@")[2], timeout=timeout_s)
+        self.known = not_sent("The mail server could not be reached, or stopped answering before the mail.")
+        self._settings, self._host = settings, settings.host
+        self._deadline, self._changing = time.monotonic() + timeout_s, threading.Lock()
+        self._line: socket.socket | None = None
+
+    def hold(self, mail: Mail, message_id: str) -> None:
+        message = _compose(self._settings, mail, message_id)
+        with closing(self), suppress(OSError):
+            if self._open(mail.to):
+                self._hand_over(message, message_id)
+            self.putcmd("QUIT")
+
+    def hang_up(self) -> None:
+        with self._changing:
+            self._deadline = 0
+            if self._line:
+                with closing(self._line), suppress(OSError):
+                    self._line.shutdown(socket.SHUT_RDWR)
+
+    def _get_socket(self, host: str, port: int, timeout: float) -> socket.socket:
+        plain = socket.create_connection((host, port), timeout)
+        with self._changing:
+            if not self._deadline:
+                plain.close()
+                raise TimeoutError
+            self._line = plain.dup()  # TLS takes the first handle away, and a socket's time-out is only for one read.
+        return self._tls().wrap_socket(plain, server_hostname=host) if self._settings.tls == "implicit" else plain
+
+    def _tls(self) -> ssl.SSLContext:
+        return ssl.create_default_context(cafile=self._settings.ca_file)
+
+    def _open(self, recipient: str) -> bool:
+        """Go as far as the server's leave to send. Whatever fails here, no mail has left."""
+        settings = self._settings
+        try:
+            _expect(self.connect(*settings.server), 220)
+            if settings.tls == "starttls":
+                self.starttls(context=self._tls())
+            self.ehlo_or_helo_if_needed()
+            if settings.username and settings.password:
+                self.login(settings.username, settings.password)
+            _expect(self.docmd("MAIL", f"FROM:<{settings.sender}>"), 250)
+            _expect(self.docmd("RCPT", f"TO:<{recipient}>"), 250, 251)
+            _expect(self.docmd("DATA"), 354)
+            return True
+        except smtplib.SMTPResponseException as error:
+            self.known = _turned_away(error.smtp_code, error.smtp_error)
+        except smtplib.SMTPNotSupportedError:
+            self.known = not_sent("The mail server does not offer the TLS or the sign-in that its settings ask for.")
+        except ssl.SSLError:
+            self.known = not_sent("No verified TLS connection could be made to the mail server.")
+        return False
+
+    def _hand_over(self, message: bytes, message_id: str) -> None:
+        with self._changing:
+            if time.monotonic() >= self._deadline:
+                raise TimeoutError
+            self.known = unknown("The mail was handed over, and the server did not say whether it took it.")
+        self.send(message + b".\r\n")
+        code, text = self.getreply()
+        if 200 <= code < 300:
+            self.known = accepted(message_id)
+        elif 400 <= code < 600:
+            self.known = _turned_away(code, text)
+
+
+def _expect(reply: tuple[int, bytes], *codes: int) -> None:
+    if reply[0] not in codes:
+        raise smtplib.SMTPResponseException(*reply)
+
+
+def _turned_away(code: int, text: bytes | str) -> Answer:
+    reply = text if isinstance(text, str) else text.decode(errors="replace")
+    return (refused if 500 <= code < 600 else not_sent)(f"The mail server answered {code}.", reply.replace("\x00", ""))

@@ -1,0 +1,217 @@
+"""Makes refunds with Stripe's API v1. Without its SDK, whose errors do not tell a lost reply from no connection."""
+
+import dataclasses
+import time
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Annotated, Literal, TypeVar
+from urllib.parse import urlencode
+
+import aiohttp
+import msgspec
+from pydantic import AfterValidator, Field
+
+from operations.base import money
+from operations.base.errors import Invalid, Mistake
+from operations.base.specs import Duration, Spec
+from operations.base.values import JsonObject
+from operations.catalog.routes import LookupTerms
+from operations.core.proposal import Amount
+from operations.delivery import calls
+from operations.delivery.addresses import Address, check_url
+from operations.delivery.answers import Answer, Outcome, accepted, refused, unknown
+from operations.delivery.destination import Destination, LookupSpec, Outgoing, Timeout, body_with
+
+T = TypeVar("T")
+API_VERSION = "2026-12-16.endive"
+# The outgoing key, and not the operation's id: after a restore the same request has a new id and the same key.
+MARK = "countersign_key"
+_KEYS_KEPT_FOR = timedelta(hours=24)
+_STANDING = ("succeeded", "pending", "requires_action")
+_ENDED = ("failed", "canceled")
+# Stripe counts in hundredths, except for these.
+_PLACES = dict.fromkeys("BIF CLP DJF GNF JPY KMF KRW MGA PYG RWF VND VUV XAF XOF XPF".split(), 0)  # noqa: SIM905
+_PLACES |= dict.fromkeys(("BHD", "JOD", "KWD", "OMR", "TND"), 3)
+_ID = r"^[A-Za-z0-9_]{1,255}\Z"
+
+Id = Annotated[str, Field(pattern=_ID.replace(r"\Z", "$"))]
+MetadataKey = Annotated[str, Field(pattern=r"^[^\[\]]{1,40}$")]
+
+
+class Order(Spec):
+    """A proposal's body."""
+
+    amount: Annotated[int, Field(ge=1)]
+    payment_intent: Id | None = None
+    charge: Id | None = None
+    reason: Literal["duplicate", "fraudulent", "requested_by_customer"] | None = None
+    reverse_transfer: bool | None = None
+    refund_application_fee: bool | None = None
+    metadata: Annotated[dict[MetadataKey, Annotated[str, Field(max_length=500)]], Field(max_length=49)] = {}
+
+    @classmethod
+    def of(cls, outgoing: Outgoing) -> "Order":
+        order = cls.read(msgspec.json.decode(outgoing.body))
+        if len(order.payment) != 1:
+            raise Invalid("Name either a payment_intent or a charge.")
+        return order
+
+    @property
+    def payment(self) -> JsonObject:
+        return self.model_dump(include={"payment_intent", "charge"}, exclude_none=True)
+
+    def form(self, key: str) -> bytes:
+        given = self.model_dump(exclude={"metadata"}, exclude_none=True)
+        fields = {name: str(value).lower() if isinstance(value, bool) else value for name, value in given.items()}
+        marked = {f"metadata[{name}]": value for name, value in {**self.metadata, MARK: key}.items()}
+        return urlencode(fields | marked).encode()
+
+
+class Refund(msgspec.Struct):
+    id: Annotated[str, msgspec.Meta(pattern=_ID)]
+    amount: int
+    currency: str
+    status: str | None = None
+    metadata: dict[str, str] | None = None
+
+
+class Refunds(msgspec.Struct):
+    data: list[Refund]
+    has_more: bool
+
+
+def _check_base(url: str) -> str:
+    if "{" in url or "?" in url:
+        raise ValueError("write only the API's base address, such as https://api.stripe.com")
+    if not url.startswith(("https://", "http://127.0.0.1:", "http://localhost:")):
+        raise ValueError("the API key would cross the network in the clear. Write an address that starts with https://")
+    return check_url(url).rstrip("/")
+
+
+class Settings(Destination):
+    api_key: Annotated[str, Field(pattern=r"^[!-~]+$")]
+    account: Id | None = None
+    url: Annotated[str, AfterValidator(_check_base)] = "https://api.stripe.com"
+    timeout: Timeout = timedelta(seconds=30)
+    # After a 500, Stripe may still finish the work later.
+    settles_in: Duration = timedelta(hours=1)
+    lookup: LookupSpec = LookupSpec()
+
+    def method_shown(self) -> str:
+        return "POST"
+
+    def address(self, written: JsonObject, variables: Mapping[str, str]) -> Address:
+        base = Address.of(written.get("url", self.url), variables)
+        account = f", for {self.account}" if self.account else ""
+        return Address(f"{base.shown.rstrip('/')}/v1/refunds{account}", base.hidden)
+
+    def deduplication(self) -> timedelta:
+        return _KEYS_KEPT_FOR
+
+    def lookup_terms(self) -> LookupTerms:
+        return self.lookup.terms()
+
+    def secrets(self) -> list[str]:
+        return [self.api_key]
+
+    def is_live(self) -> bool:
+        return "_live_" in self.api_key
+
+    def check_body(self, shape: object) -> None:
+        body = body_with(shape, ["amount"], Order.model_fields)
+        if ("payment_intent" in body) == ("charge" in body):
+            raise Mistake((), "Name either a `payment_intent` or a `charge` to refund.")
+
+    async def send(self, outgoing: Outgoing, session: aiohttp.ClientSession) -> Answer:
+        try:
+            order = Order.of(outgoing)
+            _check_amount(order, outgoing.amount)
+        except Invalid as error:
+            return refused(f"This was not sent to Stripe. {error}")
+        deadline = time.monotonic() + outgoing.timeout_s
+        headers = {"Content-Type": "application/x-www-form-urlencoded", "Idempotency-Key": outgoing.key}
+        try:
+            reply = await self._call(session, "POST", "", deadline, headers, order.form(outgoing.key))
+        except calls.NoReply as error:
+            return error.as_failure()
+        if not 200 <= reply.status < 300:
+            return _failure(reply)
+        try:
+            refund = _read(reply, Refund)
+            if _is_replay(reply):  # That shows the refund as it was then, and it may have failed since.
+                return _meaning(_read(await self._call(session, "GET", f"/{refund.id}", deadline), Refund), outgoing)
+        except calls.NoReply as error:
+            return unknown(str(error), reply.excerpt)
+        if refund.status in _ENDED:
+            return refused(f"Stripe made the refund {refund.id}, and its status is {refund.status}.", reply.excerpt)
+        return _meaning(refund, outgoing)
+
+    async def look_up(self, outgoing: Outgoing, session: aiohttp.ClientSession) -> Answer:
+        """Refunds cannot be searched, so this reads all those of the payment."""
+        deadline, answer = time.monotonic() + outgoing.timeout_s, Answer(Outcome.NOT_FOUND, "No record found.")
+        try:
+            query = {**Order.of(outgoing).payment, "limit": 100}
+            while True:
+                page = _read(await self._call(session, "GET", f"?{urlencode(query)}", deadline), Refunds)
+                for refund in (each for each in page.data if (each.metadata or {}).get(MARK) == outgoing.key):
+                    if (answer := _meaning(refund, outgoing)).outcome is Outcome.ACCEPTED:
+                        return answer
+                if not (page.has_more and page.data):
+                    return answer
+                query["starting_after"] = page.data[-1].id
+        except (Invalid, calls.NoReply) as error:
+            return unknown(str(error))
+
+    async def _call(
+        self,
+        session: aiohttp.ClientSession,
+        method: str,
+        path: str,
+        deadline: float,
+        headers: Mapping[str, str] | None = None,
+        body: bytes | None = None,
+    ) -> calls.Reply:
+        ours = {"Authorization": f"Bearer {self.api_key}", "Stripe-Version": API_VERSION, **(headers or {})}
+        ours |= {"Stripe-Account": self.account} if self.account else {}
+        url, timeout_s = f"{self.url}/v1/refunds{path}", deadline - time.monotonic()
+        return await calls.call(session, method, url, headers=ours, body=body, timeout_s=timeout_s)
+
+
+def _check_amount(order: Order, approved: Amount | None) -> None:
+    if approved is None:
+        raise Invalid("The proposal has no `amount` to compare the body's with.")
+    if order.amount != approved.minor:
+        raise Invalid(f"The body's amount is not the {approved} of the proposal.")
+    if money.decimal_places(approved.currency) != _PLACES.get(approved.currency, 2):
+        raise Invalid(f"Stripe counts {approved.currency} in another unit, so it would not refund {approved}.")
+
+
+def _read(reply: calls.Reply, shape: type[T]) -> T:
+    if 200 <= reply.status < 300:
+        try:
+            return msgspec.json.decode(reply.body, type=shape)
+        except (ValueError, RecursionError):
+            pass
+    raise calls.NoReply(f"Stripe answered {reply.status}, without the refund.")
+
+
+def _is_replay(reply: calls.Reply) -> bool:
+    return reply.headers.get("Idempotent-Replayed") == "true"
+
+
+def _failure(reply: calls.Reply) -> Answer:
+    if reply.status == 400 and b'"idempotency_error"' in reply.body:
+        return unknown("Stripe has had another request under this key, and that may have made a refund.", reply.excerpt)
+    answer = reply.as_failure()
+    if _is_replay(reply):
+        return dataclasses.replace(answer, detail=f"Stripe repeated the {reply.status} of an earlier attempt.")
+    return answer
+
+
+def _meaning(refund: Refund, outgoing: Outgoing) -> Answer:
+    if refund.status not in _STANDING:
+        status = refund.status if refund.status in _ENDED else "not one that Countersign knows"
+        return unknown(f"Stripe has the refund {refund.id}, and its status is {status}.")
+    if outgoing.amount and Amount(refund.currency.upper(), refund.amount) != outgoing.amount:
+        return unknown(f"Stripe has the refund {refund.id}, but not for the {outgoing.amount} of the proposal.")
+    return accepted(refund.id)
