@@ -89,5 +89,5 @@ def _edits(section: Section[Any], workspace: Workspace) -> Iterator[tuple[str, E
 def _respect_dashboard(tenant: Tenant, document: Document, paths: Mapping[str, tuple[str, ...]]) -> None:
     if edited := list(DashboardEdit.objects.filter(tenant=tenant, about__in=list(paths))):
         cure = "Copy that edit into the file (`countersign export` shows it), or undo it with --force."
-        mistakes = (Mistake(paths[mark.about], f"{mark.by} changed this in the dashboard. {cure}") for mark in edited)
-        raise FileMistakes("\n".join(map(document.explain, mistakes)))
+        mistakes = [Mistake(paths[mark.about], f"{mark.by} changed this in the dashboard. {cure}") for mark in edited]
+        raise document.refusal(mistakes)

@@ -12,9 +12,9 @@ from operations.access.tenants import TenantSpec
 from operations.base.documents import Document, FileMistakes
 from operations.base.errors import Mistake, Mistakes
 from operations.base.specs import suggest
+from operations.base.values import Json
 
 _KEYS = ["tenant", *TenantSpec.model_fields, *(section.key for section in SECTIONS)]
-_MISTAKES_SHOWN = 50
 
 
 @dataclass
@@ -57,8 +57,7 @@ def check(document: Document, environment: Mapping[str, str], tenant_id: int | N
         for name, entry in workspace.given[section.key].items():
             mistakes += [each.under(*section.path(name)) for each in section.check(name, entry, workspace.world)]
     if mistakes:
-        more = [f"… and {len(mistakes) - _MISTAKES_SHOWN} more."] if len(mistakes) > _MISTAKES_SHOWN else []
-        raise FileMistakes("\n".join([*map(document.explain, mistakes[:_MISTAKES_SHOWN]), *more]))
+        raise document.refusal(mistakes)
     return workspace
 
 
@@ -67,13 +66,20 @@ def _read(section: Section[Any], workspace: Workspace, tenant_id: int | None, mi
     written = {}
     with _collecting(mistakes, section.key):
         written = dict(section.named(workspace.document.data.get(section.key, {})))
+    stored = workspace.stored[section.key] = {} if tenant_id is None else section.stored_before(tenant_id, written)
     for name, data in written.items():
         with _collecting(mistakes, *section.path(name)):
-            given[name] = None if data is None else section.read(data, world)
+            is_kept = tenant_id and name in stored and section.stands_for(tenant_id, name, data, stored[name], world)
+            given[name] = stored[name] if is_kept else _entry(section, name, data, workspace)
         (world.named if name in given else world.faulty).add((section.key, name))
-    stored = {} if tenant_id is None else section.stored(tenant_id, None if section.is_referred_to else list(given))
-    workspace.stored[section.key] = stored
     world.entries[section.key] = {name: entry for name, entry in (stored | given).items() if entry is not None}
+
+
+def _entry(section: Section[Any], name: str, data: Json, workspace: Workspace) -> Any:
+    # A file that was cut short, or a line that lost its indent, must not remove anything.
+    if section.path(name) in workspace.document.blanks:
+        raise Mistake((), "Nothing follows this name. Write its entry, indented, or write `null` to remove it.")
+    return None if data is None else section.read(data, workspace.world)
 
 
 @contextmanager

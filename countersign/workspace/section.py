@@ -5,11 +5,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar
 
+from django.db.models import QuerySet
 from pydantic import TypeAdapter, ValidationError
 
+from countersign.workspace import secrecy
 from operations.access.changes import Admin
-from operations.base.errors import Mistake
-from operations.base.specs import Slug, problem
+from operations.base import values
+from operations.base.errors import Mistake, Unavailable
+from operations.base.specs import Slug, Spec, problem
 from operations.base.values import Json, JsonObject
 from operations.catalog import integrations
 from operations.catalog.integrations import Entry
@@ -64,6 +67,18 @@ class Section(ABC, Generic[T]):
     def stored(self, tenant_id: int, names: Iterable[str] | None) -> dict[str, T]:
         """At least the named entries that exist, or with None all of them."""
 
+    def stored_before(self, tenant_id: int, written: Mapping[str, Json]) -> dict[str, T]:
+        """What checking a file with these entries needs to know."""
+        return self.stored(tenant_id, None if self.is_referred_to else list(written))
+
+    def exported(self, tenant_id: int, name: str, entry: T) -> Json:
+        """The entry in the form that `read` takes. It holds no secret."""
+        return entry.written() if isinstance(entry, Spec) else self.shown(entry)
+
+    def stands_for(self, tenant_id: int, name: str, data: Json, stored: T, world: World) -> bool:
+        """Whether `data` means the stored entry although it leaves something out, as an export does with secrets."""
+        return False
+
     @abstractmethod
     def shown(self, entry: T) -> JsonObject:
         """What differences are worked out from, and printed from. It holds no secret."""
@@ -98,8 +113,29 @@ class IntegrationSection(Section[T]):
         return self.parse(Entry.filled_from(data, world.environment))
 
     def stored(self, tenant_id: int, names: Iterable[str] | None) -> dict[str, T]:
-        rows = Integration.objects.filter(tenant_id=tenant_id, section=self.key).order_by("name")
-        return {row.name: self.parse(integrations.entry_of(row)) for row in rows}
+        return {row.name: self.parse(integrations.entry_of(row)) for row in self._rows(tenant_id)}
+
+    def _rows(self, tenant_id: int) -> QuerySet[Integration]:
+        return Integration.objects.filter(tenant_id=tenant_id, section=self.key).order_by("name")
+
+    def stored_before(self, tenant_id: int, written: Mapping[str, Json]) -> dict[str, T]:
+        try:
+            return super().stored_before(tenant_id, written)
+        except Unavailable:
+            # Applying the file again is the cure for a lost secret key, so what it replaces need not be readable.
+            others = self._rows(tenant_id).exclude(name__in=[name for name in written if written[name] is not None])
+            return {row.name: self.parse(integrations.entry_of(row)) for row in others}
+
+    def _without_secrets(self, tenant_id: int, name: str, parsed: T) -> Entry:
+        return secrecy.without_secrets(self.entry(parsed), name, f"{tenant_id}/{self.key}")
+
+    def exported(self, tenant_id: int, name: str, entry: T) -> Json:
+        return self._without_secrets(tenant_id, name, entry).written
+
+    def stands_for(self, tenant_id: int, name: str, data: Json, stored: T, world: World) -> bool:
+        kept = self._without_secrets(tenant_id, name, stored)
+        agrees = all(world.environment.get(variable, value) == value for variable, value in kept.variables.items())
+        return agrees and values.same(data, kept.written)
 
     def shown(self, entry: T) -> JsonObject:
         return {**self.public(entry), "fingerprint of all settings": self.entry(entry).fingerprint[:12]}

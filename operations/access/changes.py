@@ -1,5 +1,6 @@
 """The one door for admins' changes, from pages, the API and the command line: permission, lock, audit and notice."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,7 +12,8 @@ from operations.access.callers import Caller, caller_of
 from operations.access.matrix import Area
 from operations.access.models import DashboardEdit, Notice, Principal, Tenant
 from operations.audit import events
-from operations.base.errors import NotFound
+from operations.base import values
+from operations.base.errors import Conflict, NotFound
 from operations.base.specs import suggest
 from operations.base.values import Json
 
@@ -46,6 +48,23 @@ class Admin:
 
     def notify(self, about: str) -> None:
         Notice.objects.create(tenant_id=self.tenant_id, about=about)
+
+
+class Overtaken(Conflict):
+    """Someone else changed the thing after this admin had read it."""
+
+    code = "stale"
+
+
+def stamp(entry: Json) -> str:
+    """Names one state of a thing. A form carries it from reading to saving. None is a thing that does not exist."""
+    return values.sha256(json.dumps(entry, sort_keys=True).encode())[:32]
+
+
+def must_be_as_seen(seen: str | None, current: str) -> None:
+    """Call it under the lock. Without `seen` the admin means to replace whatever is there."""
+    if seen is not None and seen != current:
+        raise Overtaken("Someone else changed this while you were editing it.")
 
 
 def tenant_named(slug: str) -> Tenant:

@@ -13,11 +13,12 @@ from operations.access.changes import Admin
 from operations.access.matrix import Area, Right, load_matrix
 from operations.access.models import Delegation, Principal
 from operations.access.principals import Handle, check_roles
-from operations.base import clock
+from operations.base import clock, limits
 from operations.base.errors import Forbidden, Mistake, NotFound
 from operations.base.specs import Label, Period, Spec
 
 _CUSTOMERS_RIGHTS = {Right.PROPOSE, Right.APPROVE_OWN}
+_IN_MINOR_UNITS = "For each operation, in minor units."
 
 
 class DelegationSpec(Spec):
@@ -25,7 +26,7 @@ class DelegationSpec(Spec):
     principal: Handle
     tools: Annotated[list[Label], Field(min_length=1)]
     expires_in: Period = timedelta(days=7)
-    max_amount: Annotated[int, Field(ge=0, description="For each operation, in minor units.")] | None = None
+    max_amount: Annotated[int, Field(ge=0, le=limits.LARGEST_NUMBER, description=_IN_MINOR_UNITS)] | None = None
     records: dict[Label, list[Label]] = {}
     model: Label = ""
     prompt_version: Label = ""
@@ -34,7 +35,7 @@ class DelegationSpec(Spec):
 
 @transaction.atomic
 def delegate(admin: Admin, spec: DelegationSpec) -> tuple[Delegation, str]:
-    """Give the new delegation and its token."""
+    """Give the new delegation and its token. `catalog.delegating` checks its tools and kinds first."""
     admin.must_manage(Area.DELEGATIONS)
     if spec.roles is not None:
         _add_person_if_new(admin, spec.principal, spec.roles)

@@ -1,5 +1,7 @@
 """Changes to people, agents and services."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 from django.core.exceptions import ValidationError
@@ -7,11 +9,11 @@ from django.core.validators import validate_email
 from pydantic import AfterValidator, Field, field_validator
 
 from operations.access.callers import Kind
-from operations.access.changes import Admin, alone, principal_named
+from operations.access.changes import Admin, alone, must_be_as_seen, principal_named, stamp
 from operations.access.matrix import Area
 from operations.access.models import Delegation, Principal, Role, Token
 from operations.audit.events import SYSTEM
-from operations.base import clock
+from operations.base import clock, values
 from operations.base.errors import Conflict, Forbidden, Mistake
 from operations.base.specs import Label, Spec, suggest
 from operations.base.values import JsonObject
@@ -51,14 +53,19 @@ def spec_of(principal: Principal) -> PrincipalSpec:
     return PrincipalSpec.model_validate(given)
 
 
-def save_principal(admin: Admin, handle: str, spec: PrincipalSpec) -> Principal:
+def stamp_of(principal: Principal | None) -> str:
+    return stamp(principal and [principal.active, spec_of(principal).written()])
+
+
+def save_principal(admin: Admin, handle: str, spec: PrincipalSpec, *, seen: str | None = None) -> Principal:
     """Create a principal, or replace its entry and make it active."""
-    with alone(admin, Area.ACCESS):
+    with alone(admin, Area.ACCESS), _keeping_an_admin(admin, handle):
         old = Principal.objects.filter(tenant_id=admin.tenant_id, handle=handle).first()
+        must_be_as_seen(seen, stamp_of(old))
         if old and old.kind != spec.kind:
             raise Conflict(f"{handle} is of kind {old.kind}, and a kind never changes. Use a new id.")
         # Rules read `data`, so it is as much a right as a role is.
-        if old and _is_self(admin, handle) and (set(old.roles), old.data) != (set(spec.roles), spec.data):
+        if old and _is_self(admin, handle) and not _has_same_rights(old, spec):
             raise Forbidden("Nobody changes their own rights. Ask another admin.")
         check_roles(admin.tenant_id, spec.roles)
         principal, _ = Principal.objects.update_or_create(
@@ -73,7 +80,7 @@ def save_principal(admin: Admin, handle: str, spec: PrincipalSpec) -> Principal:
 
 def deactivate_principal(admin: Admin, handle: str) -> None:
     """Its tokens and delegations end too, so that making it active again revives none of them."""
-    with alone(admin, Area.ACCESS):
+    with alone(admin, Area.ACCESS), _keeping_an_admin(admin, handle):
         if _is_self(admin, handle):
             raise Forbidden("Nobody changes their own rights. Ask another admin.")
         principal = principal_named(admin.tenant_id, handle)
@@ -90,6 +97,25 @@ def check_roles(tenant_id: int, roles: list[str]) -> None:
     for index, role in enumerate(roles):
         if role not in known:
             raise Mistake(("roles", index), f"There is no role {role}. {suggest(role, known)}")
+
+
+@contextmanager
+def _keeping_an_admin(admin: Admin, handle: str) -> Iterator[None]:
+    """A service that manages access could otherwise shut every person out. The command line can always undo that."""
+    if admin.caller is None or admin.caller.is_person:
+        yield
+        return
+    roles = Role.objects.filter(tenant_id=admin.tenant_id, manage__contains=[Area.ACCESS]).values_list("name")
+    people = Principal.objects.filter(tenant_id=admin.tenant_id, kind=Kind.PERSON, active=True)
+    admins = people.filter(roles__overlap=[name for (name,) in roles])
+    was_one = admins.filter(handle=handle).exists()
+    yield
+    if was_one and not admins.exists():
+        raise Forbidden(f"{handle} is the last person who manages access. Give that right to someone else first.")
+
+
+def _has_same_rights(old: Principal, spec: PrincipalSpec) -> bool:
+    return set(old.roles) == set(spec.roles) and values.same(old.data, spec.data)
 
 
 def _is_self(admin: Admin, handle: str) -> bool:

@@ -2,16 +2,21 @@
 
 from django.db.models import F, Func, Value
 
-from operations.access.changes import Admin, configuring, principal_named
+from operations.access.changes import Admin, configuring, must_be_as_seen, principal_named, stamp
 from operations.access.matrix import Area, Matrix, RoleSpec, load_matrix
 from operations.access.models import Notice, Principal, Role
 from operations.base.errors import Forbidden
 
 
-def save_role(admin: Admin, name: str, spec: RoleSpec | None) -> None:
+def stamp_of(spec: RoleSpec | None) -> str:
+    return stamp(spec and spec.written())
+
+
+def save_role(admin: Admin, name: str, spec: RoleSpec | None, *, seen: str | None = None) -> None:
     """Replace a role, or with None remove it and take it from those who hold it."""
     with configuring(admin, Area.ACCESS):
         before = load_matrix(admin.tenant_id)
+        must_be_as_seen(seen, stamp_of(before.roles.get(name)))
         _keep_own_rights(admin, before, name, spec)
         if spec is None:
             Role.objects.filter(tenant_id=admin.tenant_id, name=name).delete()
@@ -22,6 +27,14 @@ def save_role(admin: Admin, name: str, spec: RoleSpec | None) -> None:
         old = before.roles.get(name)
         admin.log("save_role", f"roles/{name}", before=old and old.written(), after=spec and spec.written())
         admin.notify(Notice.EVERYTHING)
+
+
+def forget_tool(admin: Admin, tool: str) -> None:
+    """Take a retired tool out of the matrix, so that a later tool of the same name starts with nothing granted."""
+    for name, spec in load_matrix(admin.tenant_id).roles.items():
+        if tool in spec.tools:
+            others = {each: rights for each, rights in spec.tools.items() if each != tool}
+            save_role(admin, name, RoleSpec(tools=others, manage=spec.manage))
 
 
 def _keep_own_rights(admin: Admin, before: Matrix, name: str, spec: RoleSpec | None) -> None:

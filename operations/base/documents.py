@@ -12,8 +12,11 @@ from operations.base import limits, values
 from operations.base.errors import Invalid, Mistake, Path
 from operations.base.values import Json
 
+_MISTAKES_SHOWN = 50
 _TAG = "tag:yaml.org,2002:"
-_JSON_NUMBER = re.compile(r"[-+]?(0|[1-9][0-9_]{0,30})(\.[0-9]{1,30})?([eE][-+][0-9]{1,3})?")
+_JSON_NUMBER = re.compile(r"-?(0|[1-9]\d{0,30}|[1-9]\d{0,2}(?:_\d{3}){1,9})(\.\d{1,30})?([eE][-+]\d{1,3})?", re.ASCII)
+# Of all the text in a file, with each alias counted as what it stands for.
+_CHARACTERS = 4 * limits.WORKSPACE_BYTES
 
 
 class FileMistakes(Invalid):
@@ -25,12 +28,18 @@ class Document:
     source: str
     data: Json = None
     lines: dict[Path, int] = field(default_factory=dict)
+    # Where a key has nothing after it, which YAML cannot tell from `null`.
+    blanks: set[Path] = field(default_factory=set)
 
     def explain(self, mistake: Mistake) -> str:
         path = mistake.path
         while path and path not in self.lines:
             path = path[:-1]
         return f"{self.source}:{self.lines.get(path, 1)}: {mistake}"
+
+    def refusal(self, mistakes: list[Mistake]) -> FileMistakes:
+        more = [f"… and {len(mistakes) - _MISTAKES_SHOWN} more."] if len(mistakes) > _MISTAKES_SHOWN else []
+        return FileMistakes("\n".join([*map(self.explain, mistakes[:_MISTAKES_SHOWN]), *more]))
 
 
 def read(text: str | bytes, source: str) -> list[Document]:
@@ -44,7 +53,7 @@ def read(text: str | bytes, source: str) -> list[Document]:
         raise FileMistakes(f"{source}:1: Data may be nested at most {limits.NESTING} deep.") from None
     except (YAMLError, ValueError, AssertionError, OverflowError) as error:
         raise FileMistakes(_syntax_error(error, source)) from None
-    documents = [_Walker(source).document(node) for node in nodes]
+    documents = list(map(_Walker(source).document, nodes))
     return [document for document in documents if document.data is not None]
 
 
@@ -58,26 +67,28 @@ def _syntax_error(error: Exception, source: str) -> str:
 
 class _Walker:
     def __init__(self, source: str) -> None:
-        self._document, self._nodes = Document(source), 0
+        self._document, self._nodes, self._characters = Document(source), 0, 0
 
     def document(self, root: Node) -> Document:
-        self._document.lines[()] = root.start_mark.line + 1
+        self._document = Document(self._document.source, lines={(): root.start_mark.line + 1})
         try:
             self._document.data = self._value(root, ())
         except Mistake as mistake:
             raise FileMistakes(self._document.explain(mistake)) from None
         return self._document
 
-    def _count(self, path: Path, depth: int) -> None:
+    def _count(self, node: Node, path: Path, depth: int) -> None:
         # Aliases let a few lines stand for billions of values, or for themselves.
         self._nodes += 1
-        if self._nodes > limits.WORKSPACE_NODES:
-            raise Mistake(path[:2], f"A document may hold at most {limits.WORKSPACE_NODES:,} values.")
+        self._characters += len(node.value) if isinstance(node, ScalarNode) else 0
+        if self._nodes > limits.WORKSPACE_NODES or self._characters > _CHARACTERS:
+            most = f"{limits.WORKSPACE_NODES:,} values and {_CHARACTERS:,} characters"
+            raise Mistake(path[:2], f"A file may hold at most {most}, counting each use of an alias. Split it.")
         if depth > limits.NESTING:
             raise Mistake(path[:3], f"Data may be nested at most {limits.NESTING} deep.")
 
     def _value(self, node: Node, path: Path) -> Json:
-        self._count(path, len(path))
+        self._count(node, path, len(path))
         if not str(node.tag).startswith(_TAG):
             raise Mistake(path, "YAML reads a leading ! as a tag. Put quotes around the whole value.")
         if isinstance(node, MappingNode):
@@ -86,6 +97,8 @@ class _Walker:
         if isinstance(node, SequenceNode):
             return [self._at(item, item, (*path, index)) for index, item in enumerate(node.value)]
         values.check(value := _scalar(node), path)
+        if value is None and not node.value:
+            self._document.blanks.add(path)
         return value
 
     def _at(self, marked: Node, node: Node, path: Path) -> Json:
@@ -96,14 +109,16 @@ class _Walker:
         own: dict[str, tuple[Node, Node]] = {}
         merged: dict[str, tuple[Node, Node]] = {}
         for key, item in node.value:
-            self._count(path, depth)
+            self._count(key, path, depth)
             if not isinstance(key, ScalarNode):
                 raise Mistake(path, "YAML reads a leading {{ as a mapping. Put quotes around the whole value.")
             if str(key.tag) == f"{_TAG}merge":
                 for each in item.value if isinstance(item, SequenceNode) else [item]:
                     if not isinstance(each, MappingNode):
                         raise Mistake(path, "Only a mapping can be merged with <<.")
-                    merged = self._entries(each, path, depth + 1) | merged
+                    self._count(each, path, depth)
+                    for name, entry in self._entries(each, path, depth + 1).items():
+                        merged.setdefault(name, entry)
                 continue
             values.check(key.value, path)
             if key.value in own:
@@ -114,11 +129,11 @@ class _Walker:
 
 
 def _scalar(node: Node) -> Any:
-    """Dates stay text, and so does what only YAML takes for a number, such as the postcode 01234."""
+    """Dates stay text, and so does what only YAML takes for a number, such as 01234 or +4930123456."""
     kind, text = str(node.tag).removeprefix(_TAG), node.value
     if kind == "null":
         return None
-    if kind == "bool":
+    if kind == "bool" and text.lower() in ("true", "false"):
         return text.lower() == "true"
     if kind in ("int", "float") and (number := _JSON_NUMBER.fullmatch(text)):
         digits = text.replace("_", "")

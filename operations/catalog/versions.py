@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from django.db.models import Max
 
-from operations.access.changes import Admin, configuring
+from operations.access.changes import Admin, configuring, must_be_as_seen, stamp
 from operations.access.matrix import Area
 from operations.base.errors import Mistake
 from operations.base.specs import suggest
@@ -16,7 +16,11 @@ from operations.catalog.specs import ContractSpec
 
 def current_specs(tenant_id: int) -> dict[str, ContractSpec]:
     rows = ContractVersion.objects.filter(tenant_id=tenant_id, current=True).order_by("tool")
-    return {row.tool: ContractSpec.read(json.loads(row.spec)) for row in rows}
+    return {row.tool: spec_of(row) for row in rows}
+
+
+def spec_of(row: ContractVersion) -> ContractSpec:
+    return ContractSpec.read(json.loads(row.spec))
 
 
 def clashes(name: str, tools: Mapping[str, ContractSpec]) -> Iterator[Mistake]:
@@ -34,11 +38,12 @@ def clashes(name: str, tools: Mapping[str, ContractSpec]) -> Iterator[Mistake]:
                 yield Mistake(("caps", index), problem)
 
 
-def save_contract(admin: Admin, name: str, contract: Contract | None) -> None:
+def save_contract(admin: Admin, name: str, contract: Contract | None, *, seen: str | None = None) -> None:
     """Make a compiled contract the tool's current one, or with None retire the tool."""
     with configuring(admin, Area.CONTRACTS):
         versions = ContractVersion.objects.filter(tenant_id=admin.tenant_id, tool=name)
         before = versions.filter(current=True).values_list("version", flat=True).first()
+        must_be_as_seen(seen, stamp(before))
         after = (versions.aggregate(last=Max("version"))["last"] or 0) + 1
         versions.filter(current=True).update(current=False)
         if contract:

@@ -2,10 +2,15 @@
 
 from collections.abc import Mapping
 
+from operations.access.changes import Admin, alone
+from operations.access.matrix import Area
+from operations.base import documents
+from operations.base.documents import FileMistakes
 from operations.base.errors import Mistake, Mistakes
 from operations.base.specs import suggest
-from operations.catalog import versions
+from operations.catalog import integrations, routes, versions
 from operations.catalog.contracts import Contract
+from operations.catalog.models import Integration
 from operations.catalog.specs import ContractSpec
 from operations.core import examples
 from operations.delivery.registry import Endpoint
@@ -25,4 +30,25 @@ def vet(name: str, tools: Mapping[str, ContractSpec], destinations: Mapping[str,
         mistakes.append(mistake.under("send", "body"))
     if mistakes:
         raise Mistakes(mistakes)
+    return contract
+
+
+def vet_text(tenant_id: int, name: str, text: str) -> Contract:
+    """`vet` for one contract in YAML, among what is stored. Raises `FileMistakes`, with lines."""
+    found = documents.read(text, name)
+    if len(found) != 1:
+        raise FileMistakes(f"{name}:1: Write one contract here, starting with a line like `effect: irreversible`.")
+    rows = Integration.objects.filter(tenant_id=tenant_id, section=routes.SECTION)
+    destinations = {row.name: Endpoint.read(integrations.entry_of(row)) for row in rows}
+    try:
+        return vet(name, versions.current_specs(tenant_id) | {name: ContractSpec.read(found[0].data)}, destinations)
+    except Mistakes as wrong:
+        raise found[0].refusal(wrong.mistakes) from None
+
+
+def save_text(admin: Admin, name: str, text: str, *, seen: str) -> Contract:
+    """It is vetted under the lock, so that two tools changed at one moment cannot come to disagree."""
+    with alone(admin, Area.CONTRACTS):
+        contract = vet_text(admin.tenant_id, name, text)
+        versions.save_contract(admin, name, contract, seen=seen)
     return contract

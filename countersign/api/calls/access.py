@@ -11,11 +11,8 @@ from countersign.api.wire import Authenticated, respond
 from operations.access import delegations, principals
 from operations.access.changes import Admin
 from operations.access.delegations import DelegationSpec
-from operations.access.matrix import ANY_TOOL, Area
 from operations.access.principals import Handle, PrincipalSpec
-from operations.base.errors import Mistake
-from operations.base.specs import suggest
-from operations.catalog.configuration import configuration_for
+from operations.catalog import delegating
 
 router = Router(tags=["Access"])
 
@@ -33,16 +30,7 @@ class PrincipalOut(PrincipalSpec):
 @router.post("/delegations", response={201: DelegationOut})
 def delegate(request: Authenticated, payload: DelegationSpec) -> HttpResponse:
     """Let an agent act for a person. The token is shown only here."""
-    request.auth.must_manage(Area.DELEGATIONS)
-    known = configuration_for(request.auth).contracts
-    for index, tool in enumerate(payload.tools):
-        if tool != ANY_TOOL and tool not in known:
-            raise Mistake(("tools", index), f"There is no tool {tool}. {suggest(tool, known)}")
-    # A limit on a misspelt kind would limit nothing.
-    kinds = {use.kind for contract in known.values() for use in contract.spec.records.values()}
-    for kind in payload.records.keys() - kinds:
-        raise Mistake(("records", kind), f"No tool reads records of this kind. {suggest(kind, kinds)}")
-    delegation, token = delegations.delegate(Admin.of(request.auth), payload)
+    delegation, token = delegating.delegate(Admin.of(request.auth), payload)
     return respond({"id": delegation.id, "token": token, "expires_at": delegation.expires_at}, 201)
 
 

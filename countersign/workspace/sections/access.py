@@ -5,7 +5,7 @@ from pydantic import TypeAdapter
 from countersign.workspace.section import Section, World
 from operations.access import principals, roles
 from operations.access.changes import Admin
-from operations.access.matrix import ANY_TOOL, RoleSpec, load_matrix
+from operations.access.matrix import ANY_TOOL, Area, Right, RoleSpec, load_matrix
 from operations.access.models import Principal
 from operations.access.principals import Handle, PrincipalSpec
 from operations.base.errors import Conflict, Mistake
@@ -29,7 +29,13 @@ class Roles(Section[RoleSpec]):
         return dict(load_matrix(tenant_id).roles)
 
     def shown(self, entry: RoleSpec) -> JsonObject:
-        return entry.model_dump(mode="json", exclude_defaults=True)
+        """In one order, since the order of rights means nothing."""
+        tools = {tool: [right for right in Right if right in held] for tool, held in entry.tools.items() if held}
+        tidy = RoleSpec(tools=tools, manage=[area for area in Area if area in entry.manage])
+        return tidy.model_dump(mode="json", exclude_defaults=True)
+
+    def exported(self, tenant_id: int, name: str, entry: RoleSpec) -> Json:
+        return self.shown(entry)
 
     def save(self, admin: Admin, name: str, entry: RoleSpec | None, world: World) -> None:
         roles.save_role(admin, name, entry)

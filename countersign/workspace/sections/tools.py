@@ -4,6 +4,7 @@ import msgspec
 from pydantic import TypeAdapter
 
 from countersign.workspace.section import IntegrationSection, Section, World
+from operations.access import roles
 from operations.access.changes import Admin
 from operations.base.errors import Mistake, Mistakes
 from operations.base.specs import Code
@@ -72,11 +73,14 @@ class Tools(Section[ContractSpec]):
         return versions.current_specs(tenant_id)
 
     def shown(self, entry: ContractSpec) -> JsonObject:
-        return entry.written()
+        """With the order in which approvers see its facts, which a comparison of maps would miss."""
+        return entry.written() | ({"order of show": list(entry.show)} if len(entry.show) > 1 else {})
 
     def save(self, admin: Admin, name: str, entry: ContractSpec | None, world: World) -> None:
         contract = vetting.vet(name, world.entries["tools"], world.entries["destinations"]) if entry else None
         versions.save_contract(admin, name, contract)
+        if entry is None:
+            roles.forget_tool(admin, name)
 
 
 SECTIONS = [Destinations(), Tools()]

@@ -1,0 +1,110 @@
+"""Writes a tenant as workspace files that `apply` takes back unchanged."""
+
+import json
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+from django.db import connection, transaction
+
+from countersign.workspace.section import IntegrationSection, Section
+from countersign.workspace.sections import SECTIONS
+from operations.access.models import Principal, Tenant
+from operations.access.tenants import TenantSpec
+from operations.base import limits
+from operations.base.errors import Invalid
+from operations.base.specs import suggest
+from operations.base.values import Json, JsonObject
+from operations.base.writing import as_yaml
+from operations.catalog.integrations import VARIABLE
+from operations.catalog.models import Record
+
+# Measured as JSON. It leaves room for YAML's indents, and cannot hold more values than a file may.
+PART_BYTES = limits.WORKSPACE_BYTES // 3
+_BATCH = 500
+
+
+def _record_names(tenant_id: int) -> Iterator[str]:
+    rows = Record.objects.filter(tenant_id=tenant_id).order_by("kind", "key").values_list("kind", "key")
+    return map("/".join, rows.iterator())
+
+
+def _handles(tenant_id: int) -> Iterator[str]:
+    rows = Principal.objects.filter(tenant_id=tenant_id, active=True).order_by("handle")
+    return rows.values_list("handle", flat=True).iterator()
+
+
+# These can be too large to hold in memory, or in one file. They come last, so the first file has all else.
+_LARGE: dict[str, Callable[[int], Iterator[str]]] = {"principals": _handles, "records": _record_names}
+
+
+def export(tenant: Tenant, without: Collection[str] = ()) -> str:
+    """The tenant as one file."""
+    with transaction.atomic():
+        first, *others = islice(_parts(tenant, without), 2)
+    if others:
+        raise Invalid(
+            f"{tenant.slug} is too large for one workspace file. Write several with --folder, "
+            "or leave the directory out with --without records."
+        )
+    return _text(first)
+
+
+def export_parts(tenant: Tenant, write: Callable[[str], object], without: Collection[str] = ()) -> None:
+    """The tenant as any number of files, to be applied in the order in which they are written."""
+    with transaction.atomic():
+        for part in _parts(tenant, without):
+            write(_text(part))
+
+
+def _parts(tenant: Tenant, without: Collection[str]) -> Iterator[JsonObject]:
+    if len(connection.atomic_blocks) == 1:
+        # One snapshot, or a role removed meanwhile could be missing from the file and still held in it.
+        connection.cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+    settings = {key: getattr(tenant, key) for key in TenantSpec.model_fields}
+    part, size = {"tenant": tenant.slug, **settings}, 0
+    for section in _chosen(without):
+        for name, data in _entries(section, tenant.id):
+            size += (added := len(json.dumps([name, data])))
+            if size > PART_BYTES and section.key in _LARGE:
+                yield part
+                part, size = {"tenant": tenant.slug}, added
+            _put(part, section.path(name), data)
+    yield part
+
+
+def _chosen(without: Collection[str]) -> list[Section[Any]]:
+    known = [section.key for section in SECTIONS]
+    for key in set(without).difference(known):
+        raise Invalid(f"There is no section {key}. {suggest(key, known)}")
+    return sorted((each for each in SECTIONS if each.key not in without), key=lambda each: each.key in _LARGE)
+
+
+def _entries(section: Section[Any], tenant_id: int) -> Iterator[tuple[str, Json]]:
+    batches: Iterable[list[str] | None] = [None]
+    if section.key in _LARGE:
+        names = _LARGE[section.key](tenant_id)
+        batches = iter(lambda: list(islice(names, _BATCH)), [])
+    for batch in batches:
+        for name, entry in section.stored(tenant_id, batch).items():
+            yield name, section.exported(tenant_id, name, entry)
+
+
+def _put(part: JsonObject, path: tuple[str, ...], data: Json) -> None:
+    for key in path[:-1]:
+        part = part.setdefault(key, {})
+    part[path[-1]] = data
+
+
+def _text(part: JsonObject) -> str:
+    settings = {key: value for key, value in part.items() if key == "tenant" or key in TenantSpec.model_fields}
+    sections = [section for section in SECTIONS if section.key in part]
+    texts = [as_yaml({each.key: part[each.key]}, open_levels=3 if each.key == "records" else 2) for each in sections]
+    secretive = [part[each.key] for each in sections if isinstance(each, IntegrationSection)]
+    return _about(VARIABLE.findall(json.dumps(secretive))) + "\n".join([as_yaml(settings), *texts])
+
+
+def _about(variables: list[str]) -> str:
+    lines = ["No secret is in this file. To apply it to another installation, first set these variables:"]
+    lines += [f"  {name}" for name in sorted(set(variables))]
+    return "".join(f"# {line}\n" for line in lines) if variables else ""
