@@ -3,10 +3,13 @@
 import pgtrigger
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
+from django.contrib.postgres.search import SearchVectorField
 from django.db import models
-from django.db.models import Q
+from django.db.models import Func, Q
 
 from operations.lifecycle import LEASED, UNFINISHED, WAITING, State
+
+WORDS_AS_VECTOR = "array_to_tsvector(array_remove(string_to_array(words, ' '), ''))"
 
 
 def _among(*states: State) -> Q:
@@ -52,7 +55,7 @@ class OperationRow(models.Model):
     attempt = models.JSONField(null=True)
     doubt = models.JSONField(null=True)
     shares = models.JSONField()
-    receipt = models.TextField(null=True)
+    receipt = models.TextField(null=True, db_collation="C")
 
     class Meta:
         db_table = "operation"
@@ -72,6 +75,7 @@ class OperationRow(models.Model):
             models.Index(
                 name="operation_compensations", fields=["compensates"], condition=Q(compensates__isnull=False)
             ),
+            models.Index(name="operation_by_receipt", fields=["receipt"], condition=Q(receipt__isnull=False)),
             GinIndex(name="operation_depends_on", fields=["depends_on"], condition=_among(*WAITING)),
         ]
         constraints = [
@@ -102,9 +106,10 @@ class ProposalRow(models.Model):
     operation_id = models.UUIDField()
     version = models.IntegerField()
     digest = models.TextField()
-    # The very bytes that were hashed. Erasure empties this and the five columns after it.
+    # The very bytes that were hashed. Erasure empties this and the six columns after it.
     canonical = models.TextField()
     summary = models.TextField()
+    words = models.TextField(db_collation="C", default="")
     notes = models.JSONField(null=True)
     differences = models.JSONField()
     context = models.JSONField()
@@ -120,13 +125,14 @@ class ProposalRow(models.Model):
 
     class Meta:
         db_table = "proposal"
+        indexes = [GinIndex(Func(template=WORDS_AS_VECTOR, output_field=SearchVectorField()), name="proposal_words")]
         triggers = [
             pgtrigger.Protect(name="proposal_stays", operation=pgtrigger.Delete),
             pgtrigger.Protect(
                 name="proposal_is_only_erased",
                 operation=pgtrigger.Update,
                 condition=pgtrigger.Condition(
-                    "to_jsonb(NEW) <> to_jsonb(OLD) || jsonb_build_object('canonical', '', 'summary', '', "
+                    "to_jsonb(NEW) <> to_jsonb(OLD) || jsonb_build_object('canonical', '', 'summary', '', 'words', '', "
                     "'notes', null, 'differences', '[]'::jsonb, 'context', jsonb_build_object(), 'inputs', '')"
                 ),
             ),

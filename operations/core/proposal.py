@@ -74,8 +74,9 @@ class Proposal(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     # From the first version, which is the one that the agent knows.
     differences: tuple[Difference, ...]
     context: dict[str, str]
-    # `facts.Inputs` as JSON. It is large and only replay needs it, so reading an operation leaves it empty.
+    # Only replay needs the first (`facts.Inputs` as JSON) and only search the second, so reading leaves both empty.
     inputs: str = ""
+    words: str = ""
     inputs_hash: str
     contract_version: int
     model: str

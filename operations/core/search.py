@@ -1,17 +1,56 @@
 """Finds operations by what people remember of them."""
 
+from contextlib import suppress
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db import connection
+from django.db.models import BooleanField, Q, QuerySet
+from django.db.models.expressions import RawSQL
 
-from operations.models import OperationRow, ProposalRow
+from operations.core import words
+from operations.models import WORDS_AS_VECTOR, OperationRow
+
+_NEAR = 1500
+_HAS_WORDS = """
+(SELECT words LIKE ALL(%s) FROM proposal WHERE operation_id = "operation"."id" AND version = "operation"."version")
+"""
+_INDEXED = f"""
+"operation"."id" = ANY(ARRAY(SELECT operation_id FROM proposal WHERE {WORDS_AS_VECTOR} @@ %s::tsquery))
+"""
 
 
 def first(rows: QuerySet[OperationRow], text: str, most: int) -> list[UUID]:
-    """The ids of the first of these ordered rows that match `text`: an id, a key, or words of what is sent."""
-    if text := text.strip():
-        current = ProposalRow.objects.filter(operation_id=OuterRef("id"), version=OuterRef("version"))
-        for word in text.split():
-            current = current.filter(Q(summary__icontains=word) | Q(canonical__icontains=word))
-        rows = rows.filter(Exists(current) | Q(key=text) | Q(receipt=text))
-    return list(rows.values_list("id", flat=True)[:most])
+    """The ids of the first of these ordered rows, all of one tenant, that match `text`.
+
+    That is an id, a key, a receipt, or words of the summary, recipient, people and arguments. The last may be partial.
+    """
+    ids = rows.values_list("id", flat=True)
+    if not (text := text.strip()):
+        return list(ids[:most])
+    if (tenant_id := rows.values_list("tenant_id", flat=True).first()) is None:
+        return []
+    matches = _by_words(rows, words.of(tenant_id, text), most)
+    if exact := _named_exactly(tenant_id, text):
+        return list(ids.filter(id__in=[*exact, *matches])[:most])
+    return matches
+
+
+def _named_exactly(tenant_id: int, text: str) -> list[UUID]:
+    named = Q(tenant_id=tenant_id, key=text) | Q(tenant_id=tenant_id, receipt=text)
+    with suppress(ValueError):
+        named |= Q(id=UUID(text))
+    return list(OperationRow.objects.filter(named).values_list("id", flat=True)[:_NEAR])
+
+
+def _by_words(rows: QuerySet[OperationRow], wanted: list[str], most: int) -> list[UUID]:
+    if not wanted:
+        return []
+    has_words = RawSQL(_HAS_WORDS, [[*(f"% {word} %" for word in wanted[:-1]), f"% {wanted[-1]}%"]], BooleanField())
+    # A common word fills a page from the first rows, where the index would give a million. A rare one needs the index.
+    near, parameters = rows.annotate(matches=has_words).values("id", "matches")[:_NEAR].query.sql_with_params()
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT id FROM ({near}) near WHERE matches LIMIT %s", [*parameters, most])
+        if len(found := [row[0] for row in cursor]) == most:
+            return found
+    indexed = RawSQL(_INDEXED, [" & ".join(wanted) + ":*"], BooleanField())
+    return list(rows.filter(indexed).filter(has_words).values_list("id", flat=True)[:most])

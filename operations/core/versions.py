@@ -9,14 +9,14 @@ from operations.access.callers import Caller
 from operations.base import values
 from operations.base.values import JsonObject
 from operations.catalog.configuration import Configuration
-from operations.core import admission, policy
+from operations.core import admission, policy, words
 from operations.core.change import Change
 from operations.core.derivation import inputs_hash
 from operations.core.facts import Inputs, Request
 from operations.core.operation import Operation, Reason
 from operations.core.proposal import Content, Proposal, differences, digest_of
 from operations.core.store.ledger import Ledger
-from operations.core.verdict import Verdict
+from operations.core.verdict import Plan, Verdict
 from operations.lifecycle import Move, State
 
 
@@ -69,6 +69,7 @@ def proposal_from(
         differences=differences(previous.content, content, previous.differences) if previous else (),
         context=context,
         inputs=msgspec.json.encode(verdict.inputs).decode(),
+        words=_words(configuration, request, plan),
         inputs_hash=inputs_hash(contract, verdict.inputs) if contract else "",
         contract_version=contract.version if contract else 0,
         model=request.model,
@@ -78,6 +79,12 @@ def proposal_from(
         by=by,
         at=now,
     )
+
+
+def _words(configuration: Configuration, request: Request, plan: Plan | None) -> str:
+    shown = f"{plan.summary} {plan.content.recipient or ''}" if plan else request.tool
+    given = msgspec.json.encode(list(request.arguments.values())).decode()
+    return f" {' '.join(words.of(configuration.tenant_id, f'{shown} {request.caller.name} {given}'))} "
 
 
 def _arguments_alone(configuration: Configuration, request: Request) -> Content:

@@ -16,7 +16,7 @@ from operations.core.proposal import Proposal
 from operations.core.store.ledger import Ledger
 from operations.lifecycle import State
 
-_PROPOSAL = ", ".join(f'"{name}"' for name in Proposal.__struct_fields__ if name != "inputs")
+_PROPOSAL = ", ".join(f'"{name}"' for name in Proposal.__struct_fields__ if name not in ("inputs", "words"))
 _WITH_PROPOSALS = f"""
 SELECT coalesce(json_agg(whole), '[]') FROM (
     SELECT o.*, (
