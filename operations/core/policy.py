@@ -32,7 +32,7 @@ def decide(configuration: Configuration, request: Request, facts: Facts, now: da
         plan = derivation.plan(resolve_evidence(contract, derivation.scope))
         _check_amount(request, plan)
 
-        needed = asks.needed(configuration, contract, request, derivation.scope)
+        needed = asks.needed(configuration, contract, request, derivation.scope, plan.target)
         return Verdict(State.AUTHORIZED, reading.inputs(), asks=needed, plan=plan)
     except (Denied, ExpressionError) as error:
         return Verdict(reached, reading.inputs(), denial=denial_for(error))
