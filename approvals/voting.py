@@ -12,8 +12,14 @@ from operations.core.store.reads import Situation
 from operations.lifecycle import WAITING, Move, State
 
 
-def approve(caller: Caller, operation_id: UUID, *, digest: str, note: str = "") -> Operation:
-    """A second approval by the same person changes nothing, and gives the operation as it now is."""
+def approve(
+    caller: Caller, operation_id: UUID, *, digest: str, note: str = "", attempts: int | None = None
+) -> Operation:
+    """A second approval by the same person changes nothing, and gives the operation as it now is.
+
+    `attempts` is how many sends the approver was shown. Sending again keeps the digest, so only this can tell that
+    an approval was meant for the first send.
+    """
     recorded = False
 
     def decide(caller: Caller, change: Change, situation: Situation) -> None:
@@ -25,6 +31,8 @@ def approve(caller: Caller, operation_id: UUID, *, digest: str, note: str = "") 
         if recorded and operation.state is not State.AWAITING_APPROVAL:
             return
         expect(operation, [State.AWAITING_APPROVAL], digest)
+        if operation.doubt and attempts not in (None, operation.attempts):
+            raise Conflict("This may have been sent since you saw it. Read it again before you approve.", code="stale")
         recorded = recheck.recheck(change, situation) is not None
         if recorded and handle not in change.operation.signers:
             _sign(change, Approval(handle, operation.version, digest, change.now, note))

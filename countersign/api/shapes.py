@@ -56,6 +56,7 @@ class OperationOut(TypedDict):
     preview: PreviewOut | None
     quorum: int
     approvals: list[ApprovalOut]
+    attempts: int
     may_have_been_sent: bool
     receipt: str | None
     compensates: UUID | None
@@ -92,6 +93,7 @@ def describe(operation: Operation) -> OperationOut:
             }
             for each in operation.approvals
         ],
+        "attempts": operation.attempts,
         "may_have_been_sent": operation.may_have_been_sent,
         "receipt": operation.receipt,
         "compensates": operation.compensates,

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 _stopped: ContextVar[datetime | None] = ContextVar("stopped", default=None)
 _UNITS = {"d": timedelta(days=1), "h": timedelta(hours=1), "m": timedelta(minutes=1), "s": timedelta(seconds=1)}
 _UNITS["ms"] = timedelta(milliseconds=1)
-_PART = r"(\d{1,9}(?:\.\d{1,3})?) ?(ms|[dhms]) ?"
+_PART = r"(\d{1,12}(?:\.\d{1,3})?) ?(ms|[dhms]) ?"
 LONGEST = timedelta(days=3650)
 
 
@@ -33,7 +33,9 @@ def parse_duration(text: str) -> timedelta:
     seconds = sum(float(count) * _UNITS[unit].total_seconds() for count, unit in re.findall(_PART, text))
     if seconds > LONGEST.total_seconds():
         raise ValueError(f"write a length of time of at most {LONGEST.days}d")
-    return timedelta(seconds=seconds)
+    if (length := timedelta(seconds=seconds)) % _UNITS["ms"]:
+        raise ValueError("write a whole number of milliseconds")
+    return length
 
 
 def format_duration(length: timedelta) -> str:

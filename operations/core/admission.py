@@ -14,6 +14,8 @@ from operations.core.store.ledger import RECENT, Ledger
 from operations.core.verdict import Verdict, strongest_first
 from operations.lifecycle import State
 
+DUPLICATE = "possible_duplicate"
+
 
 def admit(
     verdict: Verdict, contract: Contract, request: Request, ledger: Ledger, now: datetime, *, is_resend: bool = False
@@ -30,7 +32,7 @@ def admit(
         status = f"was accepted in the last {RECENT // timedelta(hours=1)} hours"
         status = status if twin.state is State.COMPLETED else "has not finished"
         detail = f"An earlier use of this tool on the same target {status}. This may be a repeat."
-        ask = Ask("possible_duplicate", detail, contract.spec.approval.quorum)
+        ask = Ask(DUPLICATE, detail, contract.spec.approval.quorum)
         return dataclasses.replace(verdict, asks=strongest_first(ask, *verdict.asks))
     return verdict
 
@@ -43,5 +45,6 @@ def _unsettled(neighbours: list[Neighbour]) -> Reason | None:
 
 
 def _is_twin(other: Neighbour, request: Request, now: datetime) -> bool:
-    recent = other.state is not State.COMPLETED or now - other.moved_at < RECENT
-    return other.tool == request.tool and request.follows(other) and recent
+    if other.state is State.COMPLETED:  # Wherever it stands in line, it came first.
+        return other.tool == request.tool and now - other.moved_at < RECENT
+    return other.tool == request.tool and request.follows(other)

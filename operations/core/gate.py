@@ -125,7 +125,7 @@ def _claim(change: Change, plan: Plan, situation: Situation) -> None:
     operation, now = change.operation, change.now
     route = situation.configuration.routes[operation.destination]
     attempt = Attempt(
-        number=operation.attempt.number + 1 if operation.attempt else 1,
+        number=operation.attempts + 1,
         started_at=now,
         deadline=now + route.timeout,
         settled_at=now + route.timeout + route.settles_in,

@@ -122,6 +122,10 @@ class Operation(msgspec.Struct, frozen=True, kw_only=True):
         return self.doubt is not None and self.state not in (State.COMPLETED, State.FAILED)
 
     @property
+    def attempts(self) -> int:
+        return self.attempt.number if self.attempt else 0
+
+    @property
     def summary(self) -> str:
         return self.proposal.summary or self.tool
 

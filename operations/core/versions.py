@@ -16,7 +16,7 @@ from operations.core.facts import Inputs, Request
 from operations.core.operation import Operation, Reason
 from operations.core.proposal import Content, Proposal, differences, digest_of
 from operations.core.store.ledger import Ledger
-from operations.core.verdict import Plan, Verdict
+from operations.core.verdict import Plan, Verdict, strongest_first
 from operations.lifecycle import Move, State
 
 
@@ -160,6 +160,10 @@ def renew(
         # It goes to the end of the line, where it sees every other operation on its target.
         request = dataclasses.replace(request, arguments=arguments, position=None)
     verdict = examine(configuration, request, ledger, change.now)
+    if arguments is None and verdict.plan and not verdict.denial:
+        # The change may have moved it to another target, where its twin is not. It is a repeat all the same.
+        kept = (ask for ask in operation.asks if ask.code == admission.DUPLICATE and ask.code not in verdict.codes)
+        verdict = dataclasses.replace(verdict, asks=strongest_first(*kept, *verdict.asks))
     old = operation.proposal
     proposal = proposal_from(
         configuration, request, verdict, context=old.context, previous=old, by=change.actor, now=change.now

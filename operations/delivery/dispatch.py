@@ -28,7 +28,6 @@ from operations.lifecycle import State
 logger = logging.getLogger(__name__)
 
 Lane = tuple[int, str]
-_LOOKUPS: Lane = (0, "")
 _POLL_S = 0.25
 _PATIENCE_WHEN_STOPPING_S = 30
 # The busier it is, the longer it lets a batch gather. One operation on an idle system waits for nothing.
@@ -132,15 +131,17 @@ class _Dispatcher:
             return recorded - len(self._unrecorded)
         now = time.monotonic()
         self._resting = {lane: until for lane, until in self._resting.items() if until > now}
-        claimed = max((self._serve(lane) for lane in due_lanes() if lane not in self._resting), default=0)
+        handled = [min(recorded, limits.GATE_BATCH - 1)]
+        # Look-ups go first, or a long queue of sends would never leave them room.
         if now - self._polled_at >= _POLL_S or not self._waits():
             self._polled_at = now
             heartbeats.beat("dispatch")
-            claimed = max(claimed, self._reconcile())
-        return max(claimed, min(recorded, limits.GATE_BATCH - 1))
+            handled.append(self._reconcile())
+        handled += [self._serve(lane) for lane in due_lanes() if lane not in self._resting]
+        return max(handled)
 
     def _room(self, lane: Lane) -> int:
-        return min(limits.SENDS_IN_FLIGHT - self._in_flight[lane], limits.GATE_BATCH)
+        return min(max(limits.SENDS_IN_FLIGHT - self._in_flight[lane], 0), limits.GATE_BATCH)
 
     def _serve(self, lane: Lane) -> int:
         if not (room := self._room(lane)):
@@ -162,9 +163,10 @@ class _Dispatcher:
         return batch.size
 
     def _reconcile(self) -> int:
-        if not (due := len(reconciliation.due(self._room(_LOOKUPS)))):
-            return 0
-        self._start(_LOOKUPS, [errands.looking_up(inquiry) for inquiry in reconciliation.take_up(due)])
+        busy = [lane for lane in self._in_flight if not self._room(lane)]
+        if due := len(reconciliation.due(limits.GATE_BATCH, busy)):
+            for inquiry in reconciliation.take_up(due, busy):
+                self._start((inquiry.operation.tenant_id, inquiry.route.name), [errands.looking_up(inquiry)])
         return due
 
     def _start(self, lane: Lane, started: list[Errand[Report]]) -> None:

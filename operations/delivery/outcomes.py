@@ -61,7 +61,8 @@ def receive(change: Change, attempt_number: int, receipt: str, move: Move) -> No
     operation, detail = change.operation, {"attempt": attempt_number, "receipt": receipt}
     if operation.state is State.COMPLETED:
         if receipt != operation.receipt:
-            change.note("another_receipt", effect="accepted", detail=detail)
+            shares = caps.taken_again(operation.shares, attempt_number)
+            change.note("another_receipt", effect="accepted", detail=detail, shares=shares)
         return
     if operation.state is State.FAILED:
         change.set(shares=caps.taken_again(operation.shares, attempt_number))

@@ -1,5 +1,6 @@
 """Finds out what became of a send whose outcome is unknown, or hands it to a reviewer."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -22,6 +23,7 @@ from operations.lifecycle import LEASED, Move, State
 _DUE = sql.Statement(f"""
 SELECT to_json(ARRAY(
     SELECT id FROM operation WHERE state IN ({sql.among(LEASED)}) AND due_at <= $1::timestamptz
+        AND (state = '{State.EXECUTING}' OR NOT $3::jsonb ? (tenant_id || '/' || destination))
     ORDER BY due_at LIMIT $2::int
 ))
 """)
@@ -40,13 +42,17 @@ class Inquiry:
     deadline: datetime
 
 
-def due(most: int) -> list[UUID]:
-    return msgspec.json.decode(_DUE(clock.now(), most) or b"[]", type=list[UUID])
+def due(most: int, busy: Sequence[tuple[int, str]] = ()) -> list[UUID]:
+    """A lease ends on time even where the tenant's destination is `busy` with look-ups."""
+    return msgspec.json.decode(
+        _DUE(clock.now(), most, msgspec.json.encode([f"{tenant_id}/{name}" for tenant_id, name in busy])) or b"[]",
+        type=list[UUID],
+    )
 
 
-def take_up(most: int) -> list[Inquiry]:
+def take_up(most: int, busy: Sequence[tuple[int, str]] = ()) -> list[Inquiry]:
     """End the leases that have run out, and take a lease on each look-up that is due."""
-    now, operations = clock.now(), reads.operations(due(most))
+    now, operations = clock.now(), reads.operations(due(most, busy))
     configurations = {tenant: current_configuration(tenant) for tenant in {each.tenant_id for each in operations}}
     changes = [Change(each, now) for each in operations if each.state in LEASED and each.due_at and each.due_at <= now]
     inquiries = {}
@@ -83,7 +89,7 @@ def _advance(change: Change, route: Route | None) -> bool:
 def after_look_up(change: Change, inquiry: Inquiry, answer: Answer) -> None:
     operation, route = change.operation, inquiry.route
     if answer.outcome is Outcome.ACCEPTED:
-        outcomes.receive(change, operation.attempt.number if operation.attempt else 0, answer.receipt or "", Move.FIND)
+        outcomes.receive(change, operation.attempts, answer.receipt or "", Move.FIND)
         return
     conclusive = answer.outcome is Outcome.NOT_FOUND and route.lookup is not None and route.lookup.conclusive
     because = answer.detail

@@ -8,36 +8,54 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('operations', '0001_initial'),
+        ("operations", "0001_initial"),
     ]
 
     operations = [
         pgtrigger.migrations.RemoveTrigger(
-            model_name='proposalrow',
-            name='proposal_is_only_erased',
+            model_name="proposalrow",
+            name="proposal_is_only_erased",
         ),
         migrations.AddField(
-            model_name='proposalrow',
-            name='words',
-            field=models.TextField(db_collation='C', default=''),
+            model_name="proposalrow",
+            name="words",
+            field=models.TextField(db_collation="C", default=""),
         ),
         migrations.AlterField(
-            model_name='operationrow',
-            name='receipt',
-            field=models.TextField(db_collation='C', null=True),
+            model_name="operationrow",
+            name="receipt",
+            field=models.TextField(db_collation="C", null=True),
         ),
         migrations.AddIndex(
-            model_name='operationrow',
-            index=models.Index(condition=models.Q(('receipt__isnull', False)), fields=['receipt'], name='operation_by_receipt'),
+            model_name="operationrow",
+            index=models.Index(
+                condition=models.Q(("receipt__isnull", False)), fields=["receipt"], name="operation_by_receipt"
+            ),
         ),
         migrations.AddIndex(
-            model_name='proposalrow',
-            index=django.contrib.postgres.indexes.GinIndex(models.Func(output_field=django.contrib.postgres.search.SearchVectorField(), template="array_to_tsvector(array_remove(string_to_array(words, ' '), ''))"), name='proposal_words'),
+            model_name="proposalrow",
+            index=django.contrib.postgres.indexes.GinIndex(
+                models.Func(
+                    output_field=django.contrib.postgres.search.SearchVectorField(),
+                    template="array_to_tsvector(array_remove(string_to_array(words, ' '), ''))",
+                ),
+                name="proposal_words",
+            ),
         ),
         pgtrigger.migrations.AddTrigger(
-            model_name='proposalrow',
-            trigger=pgtrigger.compiler.Trigger(name='proposal_is_only_erased', sql=pgtrigger.compiler.UpsertTriggerSql(condition="WHEN (to_jsonb(NEW) <> to_jsonb(OLD) || jsonb_build_object('canonical', '', 'summary', '', 'words', '', 'notes', null, 'differences', '[]'::jsonb, 'context', jsonb_build_object(), 'inputs', ''))", func="RAISE EXCEPTION 'pgtrigger: Cannot update rows from % table', TG_TABLE_NAME;", hash='1901ec4b4a51aac6d0377e4059c24ba612599072', operation='UPDATE', pgid='pgtrigger_proposal_is_only_erased_4b8dd', table='proposal', when='BEFORE')),
+            model_name="proposalrow",
+            trigger=pgtrigger.compiler.Trigger(
+                name="proposal_is_only_erased",
+                sql=pgtrigger.compiler.UpsertTriggerSql(
+                    condition="WHEN (to_jsonb(NEW) <> to_jsonb(OLD) || jsonb_build_object('canonical', '', 'summary', '', 'words', '', 'notes', null, 'differences', '[]'::jsonb, 'context', jsonb_build_object(), 'inputs', ''))",
+                    func="RAISE EXCEPTION 'pgtrigger: Cannot update rows from % table', TG_TABLE_NAME;",
+                    hash="1901ec4b4a51aac6d0377e4059c24ba612599072",
+                    operation="UPDATE",
+                    pgid="pgtrigger_proposal_is_only_erased_4b8dd",
+                    table="proposal",
+                    when="BEFORE",
+                ),
+            ),
         ),
     ]

@@ -19,9 +19,9 @@ from operations.lifecycle import State
 _PROPOSAL = ", ".join(f'"{name}"' for name in Proposal.__struct_fields__ if name not in ("inputs", "words"))
 _WITH_PROPOSALS = f"""
 SELECT coalesce(json_agg(whole), '[]') FROM (
-    SELECT o.*, (
-        SELECT p FROM (SELECT {_PROPOSAL} FROM proposal WHERE operation_id = o.id AND version = o.version) p
-    ) AS proposal FROM o
+    SELECT o.*, p AS proposal FROM o CROSS JOIN LATERAL (
+        SELECT {_PROPOSAL} FROM proposal WHERE operation_id = o.id AND version = o.version OFFSET 0
+    ) p
 ) whole
 """
 _BY_IDS = """
