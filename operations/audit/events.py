@@ -30,6 +30,7 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
     effect: str = "none"
     detail: str = ""
     detail_hash: str = ""
+    binds: str = ""
     hash: str = ""
 
 
@@ -48,7 +49,8 @@ def _hashed_time(at: datetime) -> str:
 
 def hash_of(e: Entry | Event, previous_hash: str) -> str:
     where = (previous_hash, e.tenant_id, e.subject, e.number, _hashed_time(e.at), e.actor, e.about)
-    return values.sha256(msgspec.json.encode((*where, e.before, e.event, e.guard, e.after, e.effect, e.detail_hash)))
+    what = (e.before, e.event, e.guard, e.after, e.effect, e.detail_hash, e.binds)
+    return values.sha256(msgspec.json.encode(where + what))
 
 
 def detail_of(event: Event) -> JsonObject:

@@ -33,12 +33,15 @@ class Event(models.Model):
     # JSON, and the only column for people's text. The chain covers its hash, so it can be erased.
     detail = models.TextField()
     detail_hash = models.TextField()
+    # On the first event of each version: what ties the stored proposal to the chain.
+    binds = models.TextField(default="")
     hash = models.TextField()
 
     class Meta:
         db_table = "event"
         indexes = [
             models.Index(name="event_by_time", fields=["tenant_id", "at"]),
+            models.Index(name="event_changes", fields=["tenant_id", "at"], condition=Q(about__gt="")),
             models.Index(name="event_by_thing", fields=["tenant_id", "about", "at"], condition=Q(about__gt="")),
         ]
         constraints = [models.CheckConstraint(name="event_on_an_edge", condition=Q(before=F("after")) | Q(_ON_AN_EDGE))]

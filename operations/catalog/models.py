@@ -23,7 +23,7 @@ class ContractVersion(models.Model):
             models.UniqueConstraint(name="one_contract_for_a_version", fields=["tenant", "tool", "version"]),
             models.UniqueConstraint(name="one_current_contract", fields=["tenant", "tool"], condition=Q(current=True)),
         ]
-        triggers = [pgtrigger.ReadOnly(name="contract_stays", exclude=["current"])]
+        triggers = [pgtrigger.ReadOnly(name="contract_stays", exclude=["current", "reason"])]
 
 
 class Integration(models.Model):

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from operations.audit import events
 from operations.base.values import JsonObject
+from operations.core import binding
 from operations.core.operation import Operation, Reason
 from operations.core.proposal import Proposal
 from operations.lifecycle import TRANSITIONS, UNSENT, Move, State
@@ -22,6 +23,7 @@ class Change:
         self.now, self.actor = now, actor
         self.events: list[events.Entry] = []
         self.proposals: list[Proposal] = []
+        self._binds = ""
 
     @property
     def is_empty(self) -> bool:
@@ -29,6 +31,12 @@ class Change:
 
     def set(self, **fields: Any) -> None:
         self.operation = replace(self.operation, **{"revision": self.before.revision + 1, **fields})
+
+    def add_version(self, proposal: Proposal) -> None:
+        amount = proposal.content.amount
+        self.proposals.append(proposal)
+        self._binds = binding.of(proposal)
+        self.set(version=proposal.version, proposal=proposal, amount_minor=amount.minor if amount else 0)
 
     def move(
         self,
@@ -86,7 +94,9 @@ class Change:
             guard=guard,
             after=fields.get("state", operation.state),
             effect=effect,
+            binds=self._binds,
         )
+        self._binds = ""
         entry = events.chained(entry, operation.event_hash, detail)
         self.events.append(entry)
         self.set(event_count=entry.number, event_hash=entry.hash, **fields)

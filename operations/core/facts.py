@@ -57,7 +57,9 @@ class Neighbour(msgspec.Struct, frozen=True):
     amount_minor: int
     created_at: datetime
     moved_at: datetime
-    arguments: JsonObject = {}
+    reason_code: str = ""
+    # None once they are erased.
+    arguments: JsonObject | None = None
 
 
 class Facts(Protocol):

@@ -52,16 +52,13 @@ class Reading:
 
     def earlier(self, target: str) -> list[JsonObject]:
         self._earlier = [other for other in self._facts.history(target) if self.request.follows(other)]
-        return [
-            {
-                "tool": e.tool,
-                "state": e.state.value,
-                "arguments": e.arguments,
-                "amount": e.amount_minor,
-                "at": e.created_at,
-            }
-            for e in self._earlier
-        ]
+        return [_as_earlier(other) for other in self._earlier]
+
+
+def _as_earlier(other: Neighbour) -> JsonObject:
+    seen = {"tool": other.tool, "state": other.state.value, "amount": other.amount_minor, "at": other.created_at}
+    # Without the key, a rule that needs erased arguments fails, and so denies. With an empty one it might pass.
+    return seen if other.arguments is None else {**seen, "arguments": other.arguments}
 
 
 def _key(value: Any) -> str:

@@ -123,9 +123,7 @@ def enter(
     expires_by: datetime | None = None,
 ) -> None:
     """Move a draft as far as its verdict allows."""
-    amount = verdict.plan.content.amount if verdict.plan else None
-    change.proposals.append(proposal)
-    change.set(version=proposal.version, proposal=proposal, amount_minor=amount.minor if amount else 0)
+    change.add_version(proposal)
     if verdict.reached is not State.DRAFT:
         change.move(Move.VALIDATE)
     if verdict.denial or verdict.plan is None:

@@ -30,7 +30,7 @@ SELECT json_build_object(
             'last', (SELECT coalesce(max(position), 0) FROM operation WHERE target = wanted),
             'neighbours', (SELECT coalesce(json_agg(n), '[]') FROM (
                 SELECT id, target, position, tool, state, doubt IS NOT NULL AS in_doubt, amount_minor, created_at,
-                    moved_at {{arguments}}
+                    moved_at, coalesce(reason ->> 'code', '') AS reason_code {{arguments}}
                 FROM (SELECT * FROM operation WHERE target = wanted AND position > 0 ORDER BY position OFFSET 0) o
                 WHERE state IN ({sql.among(UNFINISHED)}) OR state = '{State.COMPLETED}' AND moved_at > $4::timestamptz
             ) n)
@@ -47,10 +47,10 @@ SELECT json_build_object(
 _RECENT_LINES = sql.Statement(_LINES.format(arguments=""))
 _WHOLE_LINES = sql.Statement(
     _LINES.format(
-        arguments=""", coalesce((
+        arguments=""", (
         SELECT nullif(canonical, '')::json -> 'arguments' FROM proposal
         WHERE operation_id = o.id AND version = o.version
-    ), '{}') AS arguments"""
+    ) AS arguments"""
     )
 )
 
