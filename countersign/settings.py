@@ -1,34 +1,55 @@
 """Django's settings. All that an operator may change comes from the environment: see docs/settings.md."""
 
+import os
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import environ
 from csp.constants import NONE, SELF
 
 from countersign import logs
+from countersign.stack.environment import MAIL_PORTS
 from operations.base import limits
 
-env = environ.Env()
+env = environ.Env()  # Not for secrets: it takes a value that starts with $ for the name of another variable.
+DAY_S = 24 * 60 * 60
 PACKAGE = Path(__file__).resolve().parent
 # A wheel carries templates/ and static/ inside the package; a checkout keeps them beside it.
 ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent
 
 DEBUG = False
-SECRET_KEY = env.str("COUNTERSIGN_SECRET_KEY", "")  # Django refuses to use an empty one.
+SECRET_KEY = os.environ.get("COUNTERSIGN_SECRET_KEY", "")  # Django refuses to use an empty one.
 PUBLIC_URL = env.str("COUNTERSIGN_URL", "http://127.0.0.1:8000").rstrip("/")
 BROKER_URL = env.str("BROKER_URL", "")
-METRICS_TOKEN = env.str("COUNTERSIGN_METRICS_TOKEN", "")
-SENDS_MAIL = False
+METRICS_TOKEN = os.environ.get("COUNTERSIGN_METRICS_TOKEN", "")
 DEMO = env.bool("COUNTERSIGN_DEMO", False)
 
-ALLOWED_HOSTS = [urlsplit(PUBLIC_URL).hostname, "localhost", "127.0.0.1", "[::1]"]
+_HOST = urlsplit(PUBLIC_URL).hostname
+ALLOWED_HOSTS = [_HOST, "localhost", "127.0.0.1", "[::1]"]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+CSRF_FAILURE_VIEW = "countersign.accounts.views.csrf_failure"
 ROOT_URLCONF = "countersign.urls"
 DATA_UPLOAD_MAX_MEMORY_SIZE = limits.BODY_BYTES
 TIME_ZONE = "UTC"
 USE_I18N = False
 LOGGING = logs.LOGGING
+
+# Countersign itself speaks plain HTTP, so an https address means that a proxy stands in front.
+_HTTPS = urlsplit(PUBLIC_URL).scheme == "https"
+ALLAUTH_TRUSTED_PROXY_COUNT = env.int("COUNTERSIGN_PROXIES", int(_HTTPS))
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if _HTTPS else None
+SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _HTTPS
+SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
+SECURE_HSTS_SECONDS = 365 * DAY_S if _HTTPS else 0
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = _HTTPS
+
+SENDS_MAIL = bool(env.str("EMAIL_URL", ""))
+_mail = urlsplit(env.str("EMAIL_URL", ""))
+EMAIL_HOST, EMAIL_PORT = _mail.hostname, _mail.port or MAIL_PORTS.get(_mail.scheme)
+EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = unquote(_mail.username or ""), unquote(_mail.password or "")
+EMAIL_USE_TLS, EMAIL_USE_SSL = _mail.scheme == "smtp+tls", _mail.scheme == "smtp+ssl"
+EMAIL_TIMEOUT = 10
+DEFAULT_FROM_EMAIL = env.str("EMAIL_FROM", f"Countersign <countersign@{_HOST}>")
 
 DATABASES = {"default": env.db_url("DATABASE_URL", "postgresql:///countersign")}
 DATABASES["default"]["OPTIONS"] = {
@@ -56,6 +77,7 @@ INSTALLED_APPS = [
     "allauth.account",
     "allauth.mfa",
     "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -81,6 +103,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "allauth.account.middleware.AccountMiddleware",
+    "countersign.accounts.middleware.AccountsMiddleware",
 ]
 
 TEMPLATES = [
@@ -90,6 +113,7 @@ TEMPLATES = [
         "APP_DIRS": True,
         "OPTIONS": {
             "builtins": ["operations.views.tags", "template_partials.templatetags.partials"],
+            "libraries": {"accounts": "countersign.accounts.tags"},
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
@@ -101,7 +125,12 @@ TEMPLATES = [
 
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS / "static"]
+STORAGES = {
+    "default": {"BACKEND": "django.core.files.storage.FileSystemStorage"},
+    "staticfiles": {"BACKEND": "countersign.static_files.Versioned"},
+}
 WHITENOISE_USE_FINDERS = True
+WHITENOISE_MAX_AGE = 30 * DAY_S
 
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
@@ -114,3 +143,49 @@ CONTENT_SECURITY_POLICY = {
         "frame-ancestors": [NONE],
     }
 }
+
+AUTHENTICATION_BACKENDS = ["countersign.accounts.backend.Backend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {"NAME": "django.contrib.auth.password_validation.NumericPasswordValidator"},
+]
+LOGIN_REDIRECT_URL = "/"
+PASSWORD_RESET_TIMEOUT = 60 * 60
+SESSION_ENGINE = "countersign.accounts.sessions"
+SESSION_COOKIE_AGE = 7 * DAY_S
+# Every node counts failed sign-ins here. A cache that dropped entries when full could be made to forget them.
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "cache_entry",
+        "OPTIONS": {"MAX_ENTRIES": 10**9},
+    }
+}
+
+ACCOUNT_ADAPTER = "countersign.accounts.adapters.AccountAdapter"
+ACCOUNT_LOGIN_METHODS = {"email", "username"}
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
+ACCOUNT_SESSION_REMEMBER = True
+ACCOUNT_LOGOUT_REDIRECT_URL = "account_login"
+ACCOUNT_RATE_LIMITS = {"login": "120/m/ip", "login_failed": "30/m/ip,5/5m/key", "reset_password": "20/m/ip,5/h/key"}
+
+MFA_ADAPTER = "countersign.accounts.adapters.SecondFactorAdapter"
+MFA_ALLOW_UNVERIFIED_EMAIL = True
+MFA_TOTP_ISSUER = "Countersign"
+MFA_TOTP_TOLERANCE = 1
+
+SOCIALACCOUNT_ADAPTER = "countersign.accounts.single_sign_on.SingleSignOnAdapter"
+_provider = {
+    "provider_id": "sso",
+    "name": env.str("OIDC_NAME", "single sign-on"),
+    "client_id": env.str("OIDC_CLIENT_ID", ""),
+    "secret": os.environ.get("OIDC_CLIENT_SECRET", ""),
+    "settings": {
+        "server_url": env.str("OIDC_ISSUER", "").rstrip("/"),
+        "oauth_pkce_enabled": True,
+        "verified_email": env.bool("OIDC_TRUST_EMAIL", False),
+    },
+}
+SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [_provider] if _provider["client_id"] else []}}

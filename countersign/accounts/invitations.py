@@ -33,7 +33,9 @@ class Link:
 def invite(admin: Admin, handle: str, *, by_mail: bool = False) -> Link:
     secret, now = secrets.token_urlsafe(32), clock.now()
     with alone(admin, Area.ACCESS):
-        principal = principal_named(admin.tenant_id, handle)
+        # Locked, so that nobody joins between the look at the account and the making of the link.
+        found = principal_named(admin.tenant_id, handle)
+        principal = Principal.objects.select_for_update(no_key=True).get(id=found.id)
         _must_be_a_person(principal)
         if admin.caller and membership.has_account(principal):
             raise Forbidden(
@@ -53,6 +55,16 @@ def find(secret: str) -> Invitation:
     if invitation is None or not _stands(invitation):
         raise NotFound("This link has been used, has been replaced or has expired. Ask your admin for a new one.")
     return invitation
+
+
+@transaction.atomic
+def accept(secret: str, *, user: User | None = None, password: str | None = None) -> User:
+    """Spend the link on this account, or on a new one with this password."""
+    Principal.objects.select_for_update(no_key=True).get(id=find(secret).principal_id)
+    invitation = find(secret)  # Again, since another request may have spent it before the lock was ours.
+    user = user or membership.create_account(invitation.principal, password)
+    membership.join(user, invitation.principal, way="invitation", invited_by=invitation.by)
+    return user
 
 
 @transaction.atomic

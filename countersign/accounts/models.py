@@ -1,7 +1,6 @@
-from django.conf import settings
 from django.db import models
 
-from operations.access.models import Principal, Tenant
+from operations.access.models import Principal
 
 
 class Invitation(models.Model):
@@ -15,16 +14,6 @@ class Invitation(models.Model):
 
     class Meta:
         db_table = "invitation"
-
-
-class LastTenant(models.Model):
-    """Where `/` leads."""
-
-    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, primary_key=True, related_name="+")
-    tenant = models.ForeignKey(Tenant, models.CASCADE, db_index=False, related_name="+")
-
-    class Meta:
-        db_table = "last_tenant"
 
 
 class CacheEntry(models.Model):

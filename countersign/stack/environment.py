@@ -1,11 +1,15 @@
 """Checks the settings in the environment before anything is started on them."""
 
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
+from email.utils import parseaddr
 from urllib.parse import urlsplit
 
 from countersign.stack.errors import CannotStart
 
 SHORTEST_SECRET_KEY = 32
+MAIL_PORTS = {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465}
+LOOPBACK_HOSTS = {"localhost", "127.0.0.1", "::1"}
 
 
 def _is_database_url(value: str) -> bool:
@@ -28,6 +32,27 @@ def _is_origin(value: str) -> bool:
     return url.scheme in {"http", "https"} and bool(url.hostname) and url.port != 0 and not extras
 
 
+def _is_mail_url(value: str) -> bool:
+    url = urlsplit(value)
+    extras = url.path.strip("/") or url.query or url.fragment
+    in_the_clear = url.scheme == "smtp" and url.password and url.hostname not in LOOPBACK_HOSTS
+    return url.scheme in MAIL_PORTS and bool(url.hostname) and url.port != 0 and not extras and not in_the_clear
+
+
+def _is_sender(value: str) -> bool:
+    return value.isprintable() and bool(re.fullmatch(r"[^@\s]+@[^@\s]+", parseaddr(value)[1]))
+
+
+def _is_issuer(value: str) -> bool:
+    url = urlsplit(value)
+    is_private = url.scheme == "https" or (url.scheme == "http" and url.hostname in LOOPBACK_HOSTS)
+    return is_private and bool(url.hostname) and url.port != 0 and not (url.query or url.fragment)
+
+
+_BOOLEAN = (lambda value: value.lower() in {"true", "false", "1", "0"}, "true or false")
+_LINE = (str.isprintable, "one line of text")
+_TOGETHER = ("OIDC_ISSUER", "OIDC_CLIENT_ID", "OIDC_CLIENT_SECRET")
+
 RULES: dict[str, tuple[Callable[[str], bool], str]] = {
     "DATABASE_URL": (_is_database_url, "a URL like postgresql://user:password@host:5432/name"),
     "BROKER_URL": (_is_broker_url, "a URL like redis://host:6379/0, rediss://host:6379/0 or redis+socket:///path"),
@@ -37,7 +62,19 @@ RULES: dict[str, tuple[Callable[[str], bool], str]] = {
         f"at least {SHORTEST_SECRET_KEY} random characters",
     ),
     "COUNTERSIGN_POOL_SIZE": (lambda value: int(value) >= 2, "a whole number, 2 or more"),
-    "COUNTERSIGN_DEMO": (lambda value: value.lower() in {"true", "false", "1", "0"}, "true or false"),
+    "COUNTERSIGN_DEMO": _BOOLEAN,
+    "COUNTERSIGN_PROXIES": (lambda value: 0 <= int(value) <= 10, "a whole number from 0 to 10"),
+    "COUNTERSIGN_METRICS_TOKEN": (lambda value: bool(re.fullmatch(r"[!-~]+", value)), "ASCII with no spaces"),
+    "EMAIL_URL": (
+        _is_mail_url,
+        "a URL like smtp+tls://user:password@host:587, smtp+ssl://user:password@host:465 or smtp://host:25",
+    ),
+    "EMAIL_FROM": (_is_sender, "one address, like Countersign <countersign@example.com>"),
+    "OIDC_ISSUER": (_is_issuer, "the provider's https address, like https://login.example.com/realms/staff"),
+    "OIDC_CLIENT_ID": _LINE,
+    "OIDC_CLIENT_SECRET": _LINE,
+    "OIDC_NAME": _LINE,
+    "OIDC_TRUST_EMAIL": _BOOLEAN,
 }
 
 
@@ -48,8 +85,13 @@ def check(environment: Mapping[str, str]) -> None:
         for name, (accepts, expected) in RULES.items()
         if environment.get(name) and not _passes(accepts, environment[name])
     ]
-    if problems:
+    if problems := [*problems, *_missing(environment)]:
         raise CannotStart("\n".join(problems))
+
+
+def _missing(environment: Mapping[str, str]) -> Iterator[str]:
+    if given := [name for name in _TOGETHER if environment.get(name)]:
+        yield from (f"{name} must be set, since {given[0]} is." for name in _TOGETHER if name not in given)
 
 
 def _passes(accepts: Callable[[str], bool], value: str) -> bool:

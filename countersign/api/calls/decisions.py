@@ -8,6 +8,7 @@ from ninja import Router
 from pydantic import Field
 
 from approvals import voting
+from countersign.accounts.second_factor import by_token
 from countersign.api.shapes import OperationOut, describe
 from countersign.api.wire import Authenticated, respond
 from operations.base.specs import Label, Note, Spec
@@ -43,19 +44,21 @@ class FindingIn(Spec):
 @router.post("/operations/{uuid:id}/approve", response=OperationOut)
 def approve(request: Authenticated, id: UUID, payload: ApprovalIn) -> HttpResponse:
     """Approve the version that has this digest."""
-    return respond(describe(voting.approve(request.auth, id, digest=payload.digest, note=payload.note or "")))
+    return respond(describe(voting.approve(by_token(request.auth), id, digest=payload.digest, note=payload.note or "")))
 
 
 @router.post("/operations/{uuid:id}/reject", response=OperationOut)
 def reject(request: Authenticated, id: UUID, payload: RejectionIn) -> HttpResponse:
     """Decline it. The note reaches the agent."""
-    return respond(describe(voting.decline(request.auth, id, digest=payload.digest, note=payload.note)))
+    return respond(describe(voting.decline(by_token(request.auth), id, digest=payload.digest, note=payload.note)))
 
 
 @router.post("/operations/{uuid:id}/revise", response=OperationOut)
 def revise(request: Authenticated, id: UUID, payload: RevisionIn) -> HttpResponse:
     """Replace its arguments. The new version is checked from the start, and earlier approvals expire."""
-    return respond(describe(revising.revise(request.auth, id, digest=payload.digest, arguments=payload.arguments)))
+    return respond(
+        describe(revising.revise(by_token(request.auth), id, digest=payload.digest, arguments=payload.arguments))
+    )
 
 
 @router.post("/operations/{uuid:id}/cancel", response=OperationOut)
@@ -68,4 +71,4 @@ def cancel(request: Authenticated, id: UUID) -> HttpResponse:
 def resolve(request: Authenticated, id: UUID, payload: FindingIn) -> HttpResponse:
     """Give a reviewer's finding on an operation in manual review."""
     finding, note, receipt = payload.finding, payload.note, payload.receipt or ""
-    return respond(describe(findings.resolve(request.auth, id, finding=finding, note=note, receipt=receipt)))
+    return respond(describe(findings.resolve(by_token(request.auth), id, finding=finding, note=note, receipt=receipt)))

@@ -1,0 +1,21 @@
+"""Loads the signed-in account with all that `second_factor` asks of it, in the one query that every page makes."""
+
+from typing import Any
+
+from allauth.account.auth_backends import AuthenticationBackend
+from django.contrib.auth.models import User
+
+_ACCOUNT = """
+SELECT id, username, email, password, is_active, last_login,
+    ARRAY(SELECT id FROM mfa_authenticator WHERE user_id = account.id) AS authenticators,
+    ARRAY(
+        SELECT slug FROM principal JOIN tenant ON tenant.id = tenant_id
+        WHERE user_id = account.id AND active AND require_second_factor
+    ) AS strict_tenants
+FROM auth_user account WHERE id = %s AND is_active
+"""
+
+
+class Backend(AuthenticationBackend):
+    def get_user(self, user_id: Any) -> User | None:
+        return next(iter(User.objects.raw(_ACCOUNT, [user_id])), None)

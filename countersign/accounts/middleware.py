@@ -1,0 +1,40 @@
+"""Holds every page to the second factor, and remembers the last tenant."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
+from django.utils.deprecation import MiddlewareMixin
+from django_htmx.http import HttpResponseClientRedirect
+
+from countersign.accounts import second_factor
+from operations.views.frame import PageRequest
+
+LAST_TENANT = "last_tenant"
+_WAYS_THROUGH = ("mfa_reauthenticate", "account_logout")
+
+
+class AccountsMiddleware(MiddlewareMixin):
+    def process_view(self, request: PageRequest, view: Any, args: Any, parts: dict[str, Any]) -> HttpResponse | None:
+        if not request.user.is_authenticated or getattr(request.resolver_match, "view_name", "") in _WAYS_THROUGH:
+            return None
+        if (step := second_factor.next_step(request, parts.get("tenant"))) is None:
+            return None
+        here = request.get_full_path() if request.method == "GET" else "/"
+        redirect = redirect_to_login(request.htmx.current_url_abs_path or here, reverse(step))
+        return HttpResponseClientRedirect(redirect.url) if request.htmx else redirect
+
+    def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
+        configuration = getattr(request, "configuration", None)
+        # A tab that polls in the background says nothing of where the person is.
+        if (
+            configuration
+            and "HX-Request" not in request.headers
+            and configuration.slug != request.COOKIES.get(LAST_TENANT)
+        ):
+            terms: dict[str, Any] = {"secure": settings.SESSION_COOKIE_SECURE, "httponly": True, "samesite": "Lax"}
+            response.set_cookie(LAST_TENANT, configuration.slug, timedelta(days=365), **terms)
+        return response

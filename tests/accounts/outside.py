@@ -1,0 +1,115 @@
+"""A mail server and an OpenID Connect provider, on loopback."""
+
+import base64
+import email
+import email.policy
+import hashlib
+import json
+import secrets
+import threading
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import jwt
+import pytest
+from aiosmtpd.controller import Controller
+from cryptography.hazmat.primitives.asymmetric import rsa
+
+from countersign.stack import Address
+
+
+class Mailbox(list):
+    """Every message that the server took."""
+
+    def __init__(self):
+        self.refusals = {}
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if address in self.refusals:
+            return self.refusals[address]
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
+
+    async def handle_DATA(self, server, session, envelope):
+        self.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+        return "250 OK"
+
+    def to(self, address):
+        return [message for message in self if message["To"] == address]
+
+
+@pytest.fixture
+def mailbox(settings):
+    server = Controller(box := Mailbox(), hostname="127.0.0.1", port=Address.free().port, server_hostname="localhost")
+    server.start()
+    settings.EMAIL_BACKEND = "django.core.mail.backends.smtp.EmailBackend"
+    settings.SENDS_MAIL, settings.EMAIL_HOST, settings.EMAIL_PORT = True, server.hostname, server.port
+    yield box
+    server.stop()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def body(self):
+        return self.rfile.read(int(self.headers["Content-Length"])).decode()
+
+    def answer(self, status, body=None, **headers):
+        content = json.dumps(body).encode()
+        self.send_response(status)
+        for name, value in {"Content-Type": "application/json", "Content-Length": len(content), **headers}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(content)
+
+
+@contextmanager
+def serving(handler):
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+class Provider(Handler):
+    """The authorization code flow with PKCE. Whoever is in `server.claims` is signed in there."""
+
+    def do_GET(self):
+        url, issuer = urlsplit(self.path), self.server.url
+        if url.path == "/.well-known/openid-configuration":
+            ends = {f"{name}_endpoint": f"{issuer}/{name}" for name in ("authorization", "token", "userinfo")}
+            self.answer(200, {"issuer": issuer, "jwks_uri": f"{issuer}/keys", **ends})
+        elif url.path == "/authorization":
+            asked, code = dict(parse_qsl(url.query)), secrets.token_hex()
+            self.server.codes[code] = asked["code_challenge"]
+            self.answer(302, Location=f"{asked['redirect_uri']}?{urlencode({'code': code, 'state': asked['state']})}")
+        else:
+            self.answer(200, self.server.claims)
+
+    def do_POST(self):
+        given = dict(parse_qsl(self.body()))
+        challenge = base64.urlsafe_b64encode(hashlib.sha256(given["code_verifier"].encode()).digest()).rstrip(b"=")
+        if self.server.codes.pop(given["code"], None) != challenge.decode() or given["client_secret"] != "shh":
+            return self.answer(400, {"error": "invalid_grant"})
+        claims = {"iss": self.server.url, "aud": "countersign", "exp": time.time() + 60, **self.server.claims}
+        return self.answer(200, {"access_token": "a", "id_token": jwt.encode(claims, self.server.key, "RS256")})
+
+
+@contextmanager
+def providing(settings):
+    with serving(Provider) as server:
+        server.codes, server.key = {}, rsa.generate_private_key(65537, 2048)
+        terms = {"server_url": server.url, "oauth_pkce_enabled": True}
+        app = {"provider_id": "sso", "name": "Keyhole", "client_id": "countersign", "secret": "shh", "settings": terms}
+        settings.SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [app]}}
+        yield server
+
+
+@pytest.fixture
+def provider(settings):
+    with providing(settings) as server:
+        yield server

@@ -1,0 +1,58 @@
+import pytest
+from django.contrib.auth.models import User
+from django.test import Client
+
+from tests.accounts.outside import providing
+from tests.accounts.steps import joined, single_sign_on, tenants_of
+
+SAM = "sam@harbor.example"
+
+
+def test_a_listed_person_signs_in_to_each_tenant_that_lists_them(harbor, travel, provider):
+    assert "Continue with Keyhole" in Client().get("/accounts/login/").text
+    assert tenants_of(single_sign_on(provider, "Sam@harbor.example", sub="1")) == {"harbor": "sam"}
+    travel.change("principals", "rita", email=SAM)
+    assert tenants_of(single_sign_on(provider, SAM, sub="1")) == {"harbor": "sam", "optiverse": "rita"}
+
+
+@pytest.mark.parametrize(("email", "verified"), [("new@harbor.example", True), (SAM, False), ("", True)])
+def test_nobody_else_gets_an_account(harbor, provider, email, verified):
+    client = single_sign_on(provider, email, sub="1", email_verified=verified)
+    assert (client.answer.status_code, tenants_of(client), User.objects.count()) == (403, None, 0)
+
+
+def test_an_address_opens_no_account_until_its_owner_connects_it(harbor, provider):
+    sam = joined(harbor, "sam")
+    assert "already has an account" in single_sign_on(provider, SAM).answer.text
+    assert single_sign_on(provider, "other@harbor.example", sam, "connect").answer.status_code == 403
+    assert single_sign_on(provider, SAM, sam, "connect").answer.url == "/accounts/"
+    assert tenants_of(single_sign_on(provider, SAM)) == {"harbor": "sam"}
+
+
+def test_editing_an_address_takes_no_account_and_makes_nobody_two_people(harbor, provider):
+    single_sign_on(provider, SAM)
+    for handle in ("sam", "kim"):
+        harbor.change("principals", handle, email="ada@harbor.example")
+    assert len(tenants_of(single_sign_on(provider, "ada@harbor.example"))) == 1
+    assert tenants_of(single_sign_on(provider, SAM)) == {"harbor": "sam"}
+
+
+def test_such_an_account_gets_no_password_by_reset(harbor, provider, mailbox):
+    single_sign_on(provider, SAM)
+    Client().post("/accounts/password/reset/", {"email": SAM})
+    assert mailbox == []
+
+
+def test_another_issuers_subject_is_another_person(harbor, provider, settings):
+    single_sign_on(provider, SAM, sub="1")
+    with providing(settings) as other:
+        assert tenants_of(single_sign_on(other, "kim@harbor.example", sub="1")) == {"harbor": "kim"}
+
+
+def test_a_bad_or_missing_answer_signs_nobody_in(harbor, settings):
+    assert Client().post("/accounts/oidc/sso/login/").status_code == 404
+    with providing(settings) as provider:
+        assert single_sign_on(provider, SAM, aud="someone else").answer.status_code == 401
+        assert Client().get("/accounts/oidc/sso/login/callback/?code=1&state=2").status_code == 401
+    assert Client().post("/accounts/oidc/sso/login/").status_code == 503
+    assert not User.objects.exists()
