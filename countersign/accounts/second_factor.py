@@ -35,7 +35,9 @@ def next_step(request: HttpRequest, tenant: str | None) -> str | None:
     account: Any = request.user
     if account.authenticators:
         # Everywhere, or a session from before the app was added could read the recovery codes with a password alone.
-        passed = {record.get("id") for record in get_authentication_records(request, account) if record["method"] == "mfa"}
+        passed = {
+            record.get("id") for record in get_authentication_records(request, account) if record["method"] == "mfa"
+        }
         return "mfa_reauthenticate" if passed.isdisjoint(account.authenticators) else None
     if tenant in account.strict_tenants:
         principal = Principal.objects.select_related("tenant").get(user=account, tenant__slug=tenant)

@@ -10,6 +10,7 @@ from allauth.mfa.models import Authenticator
 from allauth.mfa.totp.views import ActivateTOTPView
 from django.contrib.auth import logout
 from django.contrib.auth.decorators import login_required
+from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -89,7 +90,7 @@ def _invitation(request: HttpRequest, secret: str) -> HttpResponse:
 
 def _account_with(request: HttpRequest, principal: Principal, password: str) -> Any:
     """Two accounts with one address and one password could not be told apart at sign-in, so the first is used."""
-    if not principal.email:
+    if not principal.email or not User.objects.filter(email=principal.email.lower()).exists():
         return None
     try:
         account = get_adapter().authenticate(request, email=principal.email, password=password)
