@@ -17,6 +17,7 @@ class Simulator:
         self.url = ""
         self._ledger = Ledger()
         self._script = Script()
+        self._forgetful: set[str] = set()
 
     @property
     def requests(self) -> list[Request]:
@@ -32,6 +33,14 @@ class Simulator:
 
     def heal(self) -> None:
         self._script.clear()
+
+    def never_deduplicate(self, collection: str) -> None:
+        """Treat every send to this collection as new, whatever fault strikes it too."""
+        self._forgetful.add(collection)
+
+    def effect_under(self, collection: str, key: str) -> Effect | None:
+        """The first effect that this key had."""
+        return self._ledger.find(collection, key)
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -62,7 +71,8 @@ class Simulator:
         return request
 
     def _store(self, request: Request) -> web.Response:
-        known = None if request.fault == "no_dedup" else self._ledger.find(request.collection, request.key)
+        forgets = request.fault == "no_dedup" or request.collection in self._forgetful
+        known = None if forgets else self._ledger.find(request.collection, request.key)
         if known and known.body != request.body:
             return _error(422, "This key was used with another body.")
         return web.json_response((known or self._ledger.commit(request)).receipt, status=201)

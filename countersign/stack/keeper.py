@@ -10,7 +10,7 @@ import sys
 import threading
 from pathlib import Path
 
-from countersign.stack.locks import lock
+from countersign.stack.locks import is_held, lock
 from countersign.stack.processes import Child
 from countersign.stack.sharing import Service, state_file
 
@@ -22,7 +22,12 @@ def keep(service: Service, executable: Path, keeper_lock: int) -> None:
     signal.signal(signal.SIGTERM, lambda *_: done.set())
     threading.Thread(target=_await_last_user, args=(service, done), daemon=True).start()
     with service.program(executable) as program:
-        child = Child(service.name, program, lambda pid: service.folder.write(f"{service.name}.pid", str(pid)))
+        child = Child(
+            service.name,
+            program,
+            on_start=lambda pid: service.folder.write(f"{service.name}.pid", str(pid)),
+            is_held_down=lambda: is_held(state_file(service, "hold")),
+        )
         while not done.wait(0.5) and child.failures < FAILED_STARTS:
             pass
         child.stop()

@@ -34,11 +34,17 @@ class Program:
 
 
 class Child:
-    def __init__(self, name: str, program: Program, on_start: Callable[[int], None] | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        program: Program,
+        on_start: Callable[[int], None] | None = None,
+        is_held_down: Callable[[], bool] = lambda: False,
+    ) -> None:
         self.name, self.program = name, program
         self.pid: int | None = None
         self.failures = 0
-        self._on_start = on_start
+        self._on_start, self._is_held_down = on_start, is_held_down
         self._stopping = threading.Event()
         self._changing = threading.Lock()
         # The parent-death signal follows the thread that forked, so each child has a thread that outlives it.
@@ -68,10 +74,19 @@ class Child:
             status = self._run_once()
             if self._stopping.is_set():
                 return
+            if self._sat_out_a_hold():
+                continue
             self.failures = 1 if time.monotonic() - started > STEADY_AFTER_S else self.failures + 1
             backoff_s = min(FIRST_BACKOFF_S * 2 ** min(self.failures - 1, 16), LONGEST_BACKOFF_S)
             log.warning("%s ended (%s) and restarts in %s s", self.name, status, backoff_s)
             self._stopping.wait(backoff_s)
+
+    def _sat_out_a_hold(self) -> bool:
+        """An outage that was asked for is no failure, and needs no back-off."""
+        held = self._is_held_down()
+        while self._is_held_down() and not self._stopping.wait(0.05):
+            pass
+        return held
 
     def _run_once(self) -> str:
         with self._changing:

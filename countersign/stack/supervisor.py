@@ -11,10 +11,11 @@ from typing import IO, Any
 
 from countersign.stack.address import Address
 from countersign.stack.errors import CannotStart
+from countersign.stack.locks import lock
 from countersign.stack.postgres import Postgres
 from countersign.stack.processes import Child, Program, signal_tree
 from countersign.stack.services import Services
-from countersign.stack.sharing import Service, await_answer
+from countersign.stack.sharing import Service, await_answer, state_file
 from countersign.stack.valkey import Valkey
 
 ROLES = ("web", "worker", "scheduler")
@@ -29,13 +30,14 @@ class Supervisor:
         self.services, self.address, self.url = services, address, address.url
         self._log = log
         self._children: dict[str, Child] = {}
+        self._addresses = {"web": address}
         self._private: dict[str, Service] = {"postgres": Postgres(services.folder), "valkey": Valkey(services.folder)}
 
     def start(self, *names: str) -> None:
         """Start roles. Waits for the web server to be healthy; the others take up their work when they are ready."""
         new = [name for name in names if name not in self._children]
         for name in new:
-            self._children[name] = Child(name, self._program(_role(name)))
+            self._children[name] = Child(name, self._program(name))
         for name in new:
             self._await_ready(name)
 
@@ -50,6 +52,12 @@ class Supervisor:
         """First those that make work, then those that finish it."""
         self.stop(*(name for name in self._children if _role(name) != "worker"))
         self.stop(*self._children)
+
+    def address_of(self, name: str) -> Address:
+        """Each further web node has a port of its own, and keeps it over restarts."""
+        if name not in self._addresses:
+            self._addresses[name] = Address.free(self.address.host)
+        return self._addresses[name]
 
     def pid(self, name: str) -> int | None:
         if name in self._private:
@@ -68,7 +76,17 @@ class Supervisor:
 
     def restart(self, name: str) -> None:
         """Kill it, and wait until it is back."""
-        killed = self._signal(name, signal.SIGKILL)
+        self._await_return(name, self._signal(name, signal.SIGKILL))
+
+    @contextmanager
+    def outage(self, name: str) -> Iterator[None]:
+        """Kill a private service, keep it down for the block, and wait until it is back."""
+        with lock(state_file(self._private[name], "hold")):
+            killed = self._signal(name, signal.SIGKILL)
+            yield
+        self._await_return(name, killed)
+
+    def _await_return(self, name: str, killed: int) -> None:
         _await(lambda: self.pid(name) not in (killed, None), f"{name} did not come back.")
         self._await_ready(name)
 
@@ -77,8 +95,9 @@ class Supervisor:
         signal_tree(pid, signum)
         return pid
 
-    def _program(self, role: str) -> Program:
-        arguments = [self.address.host, str(self.address.port)] if role == "web" else []
+    def _program(self, name: str) -> Program:
+        role = _role(name)
+        arguments = [self.address.host, str(self.address_of(name).port)] if role == "web" else []
         options = {
             "env": {**os.environ, **self.services.environment},
             "cwd": "/",  # Celery puts the working folder first on the import path.
@@ -92,21 +111,21 @@ class Supervisor:
         if name in self._private:
             await_answer(self._private[name])
         elif _role(name) == "web":
-            self._await_health(self._children[name])
+            self._await_health(self._children[name], self.address_of(name))
         else:
             _await(lambda: self.pid(name), f"{name} did not start.")
 
-    def _await_health(self, web: Child) -> None:
+    def _await_health(self, web: Child, address: Address) -> None:
         failures = web.failures
 
         def healthy() -> bool:
             if web.failures > failures:
                 raise CannotStart("The web server stopped as it started. Its log says why.")
-            if (status := self.address.health()) not in (200, 503, None):
-                raise CannotStart(f"The web server started, but {self.url}/healthz answered {status}.")
+            if (status := address.health()) not in (200, 503, None):
+                raise CannotStart(f"The web server started, but {address.url}/healthz answered {status}.")
             return status == 200
 
-        _await(healthy, f"{self.url}/healthz did not answer 200 within {READY_TIMEOUT_S} s.")
+        _await(healthy, f"{address.url}/healthz did not answer 200 within {READY_TIMEOUT_S} s.")
 
 
 @contextmanager

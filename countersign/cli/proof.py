@@ -1,0 +1,59 @@
+"""The commands that put the guarantees to the test. Neither touches an installation's data."""
+
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from countersign.proof.rig import Rig
+
+app = typer.Typer()
+Log = Annotated[Path | None, typer.Option(help="Append the logs of the web nodes and workers to this file.")]
+
+
+@app.command()
+def drill(log: Log = None) -> None:
+    """Run seven scenarios on throw-away data, and print each trace."""
+    with _rig(1, 2, log) as rig:
+        from countersign.proof import drill
+
+        passed = drill.run(rig, typer.echo)
+    if not passed:
+        sys.exit("The drill failed.")
+
+
+@app.command()
+def campaign(
+    operations: Annotated[int, typer.Option(min=100, max=100_000, help="How many to propose.")] = 10_000,
+    faults: Annotated[int, typer.Option(min=0, max=2_000, help="How many to strike.")] = 200,
+    seed: Annotated[int, typer.Option(help="Settles what the clients do, and which faults strike in what order.")] = 1,
+    web_nodes: Annotated[int, typer.Option(min=1, max=2)] = 1,
+    workers: Annotated[int, typer.Option(min=1, max=6)] = 2,
+    log: Log = None,
+) -> None:
+    """Check the guarantees under load and faults, on throw-away data."""
+    with _rig(web_nodes, workers, log) as rig:
+        from countersign.proof.campaign import running
+
+        held = running.run(rig, typer.echo, operations=operations, faults=faults, seed=seed)
+    if not held:
+        sys.exit("The campaign failed.")
+
+
+@contextmanager
+def _rig(web_nodes: int, workers: int, log: Path | None) -> Iterator["Rig"]:
+    from countersign.proof.api import NoAnswer
+    from countersign.proof.rig import rigged
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the throw-away data goes then too.
+    typer.echo(f"Starting PostgreSQL, Valkey, web nodes ({web_nodes}) and workers ({workers}) on throw-away data.\n")
+    try:
+        with rigged(web_nodes=web_nodes, workers=workers, log=log) as rig:
+            yield rig
+    except NoAnswer as error:
+        sys.exit(f"{error} Run it again with --log FILE to see why.")

@@ -1,0 +1,97 @@
+"""A caller of the HTTP API. It knows only what any client would."""
+
+import http.client
+import json
+import random
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from countersign.stack import Address
+
+T = TypeVar("T")
+Shown = dict[str, Any]
+"""An operation, or another JSON object, as the API shows it."""
+
+_TIMEOUT_S = 20
+_TRIES = 120
+_PATIENCE_S = 120
+_LONGEST_PAUSE_S = 0.5
+
+
+class NoAnswer(Exception):
+    """What was waited for did not come in time."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    body: Shown
+
+    @property
+    def ok(self) -> bool:
+        return self.status < 300
+
+
+@dataclass(frozen=True)
+class Api:
+    nodes: Sequence[Address]
+    token: str
+
+    def call(self, method: str, path: str, body: object = None, key: str = "") -> Reply:
+        """Send the same request again, to any node, until one that is able to answer does."""
+        ends = time.monotonic() + _PATIENCE_S
+        for tries in range(_TRIES):
+            if (reply := self.once(method, path, body, key)) and reply.status != 503:
+                return reply
+            if time.monotonic() > ends:
+                break
+            time.sleep(min(0.05 * (tries + 1), _LONGEST_PAUSE_S))
+        raise NoAnswer(f"{method} {path} got no answer.")
+
+    def once(self, method: str, path: str, body: object = None, key: str = "") -> Reply | None:
+        node, data = random.choice(self.nodes), None if body is None else json.dumps(body).encode()
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
+        headers |= {"Idempotency-Key": key} if key else {}
+        with closing(http.client.HTTPConnection(node.local_host, node.port, timeout=_TIMEOUT_S)) as connection:
+            try:
+                connection.request(method, f"/api/v1{path}", data, headers)
+                response = connection.getresponse()
+                return Reply(response.status, json.loads(response.read() or "{}"))
+            except (OSError, http.client.HTTPException):
+                return None
+
+    def propose(self, tool: str, arguments: Shown, key: str, **more: object) -> Reply:
+        return self.call("POST", "/operations", {"tool": tool, "arguments": arguments, **more}, key)
+
+    def act(self, verb: str, operation: Shown, **body: object) -> Reply:
+        return self.call("POST", f"/operations/{operation['id']}/{verb}", body or None)
+
+    def approve(self, operation: Shown) -> Reply:
+        return self.act("approve", operation, digest=operation["digest"])
+
+    def get(self, operation: Shown, query: str = "") -> Reply:
+        return self.call("GET", f"/operations/{operation['id']}{query}")
+
+    def listed(self, state: str = "", *, most_pages: int) -> list[Shown]:
+        found, first = [], "/operations?limit=200" + (f"&state={state}" if state else "")
+        path = first
+        for _ in range(most_pages):
+            if not (page := self.call("GET", path)).ok:
+                raise NoAnswer(f"GET {path} answered {page.status}.")
+            found += page.body["items"]
+            if not page.body["next"]:
+                break
+            path = f"{first}&cursor={page.body['next']}"
+        return found
+
+
+def awaited(condition: Callable[[], T], what: str, *, within_s: float = 60, every_s: float = 0.1) -> T:
+    ends = time.monotonic() + within_s
+    while not (result := condition()):
+        if time.monotonic() > ends:
+            raise NoAnswer(f"Waited {within_s:g} s for {what}.")
+        time.sleep(every_s)
+    return result
