@@ -72,7 +72,9 @@ def _table(events: list[Shown]) -> list[str]:
 
 def _outcome(trace: Trace) -> list[str]:
     records = ", ".join(effect.id for effect in trace.effects) or "none"
-    approvals = [f"{each['by']}'s, of version {each['version']}, is {each['status']}" for each in trace.operation["approvals"]]
+    approvals = [
+        f"{each['by']}'s, of version {each['version']}, is {each['status']}" for each in trace.operation["approvals"]
+    ]
     return [
         f"Approval:     {'; '.join(approvals) or 'none'}",
         f"Destination:  sends heard: {len(trace.sends)}; records made: {records}",
