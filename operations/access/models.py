@@ -119,3 +119,27 @@ class DashboardEdit(models.Model):
 
     class Meta:
         db_table = "dashboard_edit"
+
+
+class Erasure(models.Model):
+    """A request to erase one person's data or, where `handle` is empty, all content from before a time."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    tenant = models.ForeignKey(Tenant, models.PROTECT)
+    handle = models.TextField(default="")
+    before = models.DateTimeField(null=True)
+    by = models.TextField()
+    at = models.DateTimeField(default=clock.now)
+    searched = models.BooleanField(default=False)
+    # Operations yet to be erased, whole or only of this person's notes. Each stays here until it is settled.
+    whole = ArrayField(models.UUIDField(), default=list)
+    noted = ArrayField(models.UUIDField(), default=list)
+    operations_erased = models.IntegerField(default=0)
+    records_removed = models.IntegerField(default=0)
+    # Records that the person does not own, and that hold their e-mail address all the same.
+    mentioned_in = ArrayField(models.TextField(), default=list)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        db_table = "erasure"
+        indexes = [models.Index(name="erasure_open", fields=["at"], condition=models.Q(finished_at=None))]

@@ -6,10 +6,10 @@ from typing import Annotated
 from django.db import transaction
 from pydantic import Field
 
-from operations.access.changes import Admin
+from operations.access.changes import Admin, must_be_as_seen, stamp
 from operations.access.matrix import Area
 from operations.base import clock, limits, sql, values
-from operations.base.errors import Conflict, Mistake, NotFound
+from operations.base.errors import Mistake, NotFound
 from operations.base.specs import Label, Spec
 from operations.base.values import JsonObject
 from operations.catalog import kinds
@@ -55,8 +55,7 @@ def as_written(spec: RecordSpec | None) -> JsonObject | None:
 
 
 def stamp_of(spec: RecordSpec | None) -> str:
-    """Names one state of a record, so that a form can say which it was filled in from."""
-    return values.sha256(json.dumps(as_written(spec), sort_keys=True).encode())[:32]
+    return stamp(as_written(spec))
 
 
 @transaction.atomic
@@ -71,8 +70,7 @@ def save_record(
     old = spec_of(row) if row else None
     if values.same(as_written(old), as_written(spec)):
         return spec
-    if seen is not None and seen != stamp_of(old):
-        raise Conflict("Someone else has changed this record since you opened it.", code="stale")
+    must_be_as_seen(seen, stamp_of(old))
     if spec is None:
         Record.objects.filter(**where).delete()
     elif old:

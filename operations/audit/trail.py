@@ -1,0 +1,139 @@
+"""Finds events in a tenant's audit trail, and writes them out."""
+
+import csv
+import io
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, tzinfo
+from typing import Literal, NamedTuple
+from uuid import UUID
+
+import msgspec
+from django.db.models import Q, QuerySet
+
+from operations.audit import events
+from operations.audit.models import Event
+from operations.base.errors import Invalid
+from operations.base.values import JsonObject
+
+MEDIA_TYPES = {"jsonl": "application/jsonl", "csv": "text/csv; charset=utf-8"}
+_EXPORTED_AT_ONCE = 2_000
+_STARTS_A_FORMULA = tuple("=+-@\t\r\n＝＋－＠")
+
+
+class Place(NamedTuple):
+    """Where an event stands in the order of time."""
+
+    at: datetime
+    subject: UUID
+    number: int
+
+
+@dataclass(frozen=True)
+class Filters:
+    since: datetime | None = None
+    until: datetime | None = None
+    actor: str = ""
+    event: str = ""
+    # An operation's id, or a thing that admins change (`roles/staff`) with all that is under it (`roles`).
+    about: str = ""
+    only: str = ""
+
+    def indexed(self, tenant_id: int) -> QuerySet[Event]:
+        """The part of the filters that an index answers."""
+        rows = Event.objects.filter(tenant_id=tenant_id)
+        rows = rows.filter(at__gte=self.since) if self.since else rows
+        rows = rows.filter(at__lt=self.until) if self.until else rows
+        if subject := self._subject():
+            return rows.filter(subject=subject)
+        return rows.filter(about__gt="") if self.about or self.only == "changes" else rows
+
+    def rest(self) -> Q:
+        wanted = Q(about="") if self.only == "operations" else Q(about__gt="") if self.only == "changes" else Q()
+        if actor := self.actor:
+            wanted &= Q(actor=actor) | Q(actor__startswith=f"{actor} for ") | Q(actor__endswith=f" for {actor}")
+        if self.about and not self._subject():
+            wanted &= Q(about=self.about) | Q(about__startswith=f"{self.about.rstrip('/')}/")
+        return wanted & Q(event=self.event) if self.event else wanted
+
+    def _subject(self) -> UUID | None:
+        try:
+            return UUID(self.about)
+        except ValueError:
+            return None
+
+
+def period(since: str, until: str, zone: tzinfo) -> tuple[datetime | None, datetime | None]:
+    """A date alone takes in the whole of that day."""
+    try:
+        start, end = (datetime.fromisoformat(each) if each else None for each in (since, until))
+        end = end + timedelta(days=1) if end and len(until) <= len("2027-04-03") else end
+        start, end = (each and each.replace(tzinfo=each.tzinfo or zone).astimezone(UTC) for each in (start, end))
+    except (ValueError, OverflowError):
+        raise Invalid("Write a date or a time such as 2027-04-03 or 2027-04-03T09:30.") from None
+    return start, end
+
+
+def place_of(event: Event) -> Place:
+    return Place(event.at, event.subject, event.number)
+
+
+def _beyond(rows: QuerySet[Event], place: Place, way: Literal["lt", "gt"]) -> QuerySet[Event]:
+    ties = Q(**{f"subject__{way}": place.subject}) | Q(subject=place.subject, **{f"number__{way}": place.number})
+    return rows.filter(Q(**{f"at__{way}": place.at}) | ties, **{f"at__{way}e": place.at})
+
+
+def newest(
+    tenant_id: int, filters: Filters, before: Place | None, most: int, looking_at: int
+) -> tuple[list[Event], Place | None]:
+    """The matches among the next `looking_at` events, and the place to go on from unless those were the last."""
+    rows = filters.indexed(tenant_id)
+    rows = _beyond(rows, before, "lt") if before else rows
+    times = rows.order_by("-at").values_list("at", flat=True)
+    edge = (
+        next(iter(times[looking_at : looking_at + 1]), None)
+        if filters.actor or filters.event or filters.about
+        else None
+    )
+    matches = (rows.filter(at__gte=edge) if edge else rows).filter(filters.rest())
+    found = list(matches.order_by("-at", "-subject", "-number")[: most + 1])
+    if len(found) > most:
+        return found[:most], place_of(found[most - 1])
+    return found, Place(edge, UUID(int=0), 0) if edge else None
+
+
+def exported(tenant_id: int, filters: Filters, form: str) -> Iterator[bytes]:
+    """Oldest first. Each piece is a query of its own, so a slow reader holds no transaction open."""
+    rows = filters.indexed(tenant_id).filter(filters.rest()).order_by("at", "subject", "number")
+    names = [field.name for field in Event._meta.concrete_fields if field.name != "tenant_id"]
+    if form == "csv":
+        # Without the mark, Excel takes UTF-8 for the local code page.
+        yield "\ufeff".encode() + _as_csv([[*names, "erased"]])
+    batch = list(rows[:_EXPORTED_AT_ONCE])
+    while batch:
+        entries = [_entry(event, names) for event in batch]
+        yield _as_csv([list(e.values()) for e in entries]) if form == "csv" else _lines(entries)
+        batch = list(_beyond(rows, place_of(batch[-1]), "gt")[:_EXPORTED_AT_ONCE])
+
+
+_lines = msgspec.json.Encoder().encode_lines
+
+
+def is_erased(event: Event) -> bool:
+    return bool(event.detail_hash) and not event.detail
+
+
+def _entry(event: Event, names: list[str]) -> JsonObject:
+    stored = {name: getattr(event, name) for name in names}
+    return stored | {"at": event.at.isoformat(), "detail": events.detail_of(event), "erased": is_erased(event)}
+
+
+def _as_csv(rows: list[list[object]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows([_inert(cell) for cell in row] for row in rows)
+    return text.getvalue().encode()
+
+
+def _inert(value: object) -> str:
+    text = msgspec.json.encode(value).decode() if isinstance(value, dict | bool) else str(value)
+    return f"'{text}" if text.lstrip(" ").startswith(_STARTS_A_FORMULA) else text

@@ -1,0 +1,142 @@
+"""An import from the page: kept in PostgreSQL, read by a worker for a preview, and saved once an admin agrees."""
+
+import tempfile
+from collections.abc import Callable, Iterable
+from datetime import timedelta
+from typing import IO
+from uuid import UUID
+
+import msgspec
+from django.db import transaction
+
+from operations.access.callers import caller_of
+from operations.access.changes import Admin, must_be_as_seen, principal_named, stamp
+from operations.access.matrix import Area
+from operations.base import clock
+from operations.base.errors import Conflict, NotFound, Refusal
+from operations.base.turns import turn
+from operations.base.values import Json
+from operations.catalog.imports import loading
+from operations.catalog.imports.models import Step, Upload, UploadPart
+from operations.catalog.imports.options import Options
+from operations.catalog.imports.staging import Staged
+
+PART_BYTES = 1024 * 1024
+KEPT_FOR = timedelta(hours=24)
+WORKING = (Step.CHECKING, Step.SAVING)
+_UNDECIDED = (Step.PREVIEW, Step.REFUSED)
+_STARTS = 3
+_SAMPLES = 10
+
+Foresee = Callable[[Staged], Json]
+
+
+@transaction.atomic
+def begin(admin: Admin, kind: str, name: str, size: int, parts: Iterable[bytes], options: Options) -> Upload:
+    admin.must_manage(Area.RECORDS)
+    loading.check_file(kind, name, size)
+    upload = Upload.objects.create(
+        tenant_id=admin.tenant_id, kind=kind, file_name=name, options=options.written(), by=admin.name
+    )
+    for number, content in enumerate(parts):
+        UploadPart.objects.create(upload=upload, number=number, content=content)
+    return upload
+
+
+def get(admin: Admin, upload_id: UUID, *, lock: bool = False) -> Upload:
+    admin.must_manage(Area.RECORDS)
+    rows = Upload.objects.select_for_update() if lock else Upload.objects.all()
+    if upload := rows.filter(tenant_id=admin.tenant_id, id=upload_id).first():
+        return upload
+    raise NotFound("There is no such import.")
+
+
+def _expect(upload: Upload, *steps: Step) -> None:
+    if upload.step not in steps:
+        raise Conflict("This import has moved on since you opened it.", code="wrong_state")
+
+
+def _move(upload: Upload, step: Step, **fields: object) -> bool:
+    """Give False if someone else moved it first. The file and the preview go as soon as nothing needs them."""
+    fresh = {"starts": 0, "percent": 0, "report": None, "problems": ""} | fields
+    with transaction.atomic():
+        moved = Upload.objects.filter(id=upload.id, step=upload.step).update(step=step, **fresh)
+        if moved and step in (Step.SAVED, Step.DISCARDED):
+            UploadPart.objects.filter(upload=upload).delete()
+    return bool(moved)
+
+
+@transaction.atomic
+def read_again(admin: Admin, upload_id: UUID, options: Options) -> None:
+    _expect(upload := get(admin, upload_id, lock=True), *_UNDECIDED)
+    _move(upload, Step.CHECKING, options=options.written(), by=admin.name)
+
+
+@transaction.atomic
+def confirm(admin: Admin, upload_id: UUID, seen: str) -> None:
+    """`seen` is the stamp of the options that the preview was made with. A second click changes nothing."""
+    upload = get(admin, upload_id, lock=True)
+    must_be_as_seen(seen, stamp(upload.options))
+    if upload.step not in (Step.SAVING, Step.SAVED):
+        _expect(upload, Step.PREVIEW)
+        _move(upload, Step.SAVING, by=admin.name, reason=admin.reason)
+
+
+@transaction.atomic
+def discard(admin: Admin, upload_id: UUID) -> None:
+    _expect(upload := get(admin, upload_id, lock=True), Step.CHECKING, Step.DISCARDED, *_UNDECIDED)
+    _move(upload, Step.DISCARDED)
+
+
+def forget_all(tenant_id: int) -> None:
+    """For an erasure: a file cannot be searched as the directory can, so none is kept."""
+    uploads = Upload.objects.filter(tenant_id=tenant_id)
+    for upload in uploads.select_for_update().filter(step__in=(*WORKING, *_UNDECIDED)):
+        _move(upload, Step.DISCARDED, problems="It was discarded, since a person's data was erased meanwhile.")
+    uploads.exclude(reason="").update(reason="")
+
+
+def work(foresee: Foresee) -> None:
+    for upload in Upload.objects.filter(step__in=(*WORKING, *_UNDECIDED)).order_by("at").only("id", "step", "at"):
+        if upload.step in WORKING:
+            with turn(f"upload/{upload.id}") as is_ours:
+                if is_ours and (current := Upload.objects.filter(id=upload.id, step__in=WORKING).first()):
+                    _work_on(current, foresee)
+        elif clock.now() - upload.at > KEPT_FOR:
+            _move(upload, Step.DISCARDED, problems="It was discarded, since nobody imported it within a day.")
+
+
+def _work_on(upload: Upload, foresee: Foresee) -> None:
+    try:
+        if upload.starts >= _STARTS:
+            raise Conflict(f"The worker stopped {_STARTS} times on this file. Nothing was imported.")
+        Upload.objects.filter(id=upload.id, step=upload.step).update(starts=upload.starts + 1)
+        # The right is read now, and not when the file came.
+        admin = Admin.of(
+            caller_of(principal_named(upload.tenant_id, upload.by)), reason=upload.reason, in_dashboard=True
+        )
+        with tempfile.TemporaryFile() as file:
+            parts = UploadPart.objects.filter(upload=upload).values_list("content", flat=True)
+            for number in range(parts.count()):
+                file.write(parts.filter(number=number).first() or b"")
+            _read(upload, admin, file, foresee)
+    except Refusal as refusal:
+        _move(upload, Step.REFUSED, problems=str(refusal), reason="")
+
+
+def _read(upload: Upload, admin: Admin, file: IO[bytes], foresee: Foresee) -> None:
+    def progress(part: float) -> None:
+        if not Upload.objects.filter(id=upload.id, step=upload.step).update(percent=int(part * 100)):
+            raise Conflict("This import was discarded.")
+
+    options = Options.read(upload.options)
+    with loading.staged_file(admin, upload.kind, file, upload.file_name, options, progress) as staged:
+        if upload.step == Step.CHECKING:
+            report = {"counts": staged.compare(), "foresight": foresee(staged)}
+            report |= {name: staged.samples(_SAMPLES, changed=name == "changed") for name in ("added", "changed")}
+            _move(upload, Step.PREVIEW, report=msgspec.to_builtins(report))
+            return
+        with transaction.atomic():
+            if _move(upload, Step.SAVED):
+                counts = loading.save_file(admin, staged, file, upload.file_name)
+                Upload.objects.filter(id=upload.id).update(report={"counts": vars(counts)}, reason="")
