@@ -1,0 +1,65 @@
+"""Records, their differences and their effects, as the directory's pages show them."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from operations.access.callers import Caller
+from operations.base import differences
+from operations.base.text import shorten
+from operations.base.values import Json, JsonObject
+from operations.core import visibility
+from operations.core.foresight import Foresight
+from operations.core.operation import Operation
+from operations.core.store import reads
+
+_CELL_CHARACTERS = 60
+_EFFECTS_LISTED = 20
+_OUTCOMES = {
+    "expired": ("Expires, and is checked again", "amber"),
+    "blocked": ("Will be blocked", "red"),
+    "referred": ("Goes to manual review", "violet"),
+    "asked_again": ("Needs more approval", "blue"),
+}
+
+
+def as_text(value: Json) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def columns_of(declared: Iterable[str], records: Iterable[JsonObject], most: int) -> list[str]:
+    return list(dict.fromkeys([*declared, *(name for data in records for name in sorted(data))]))[:most]
+
+
+def cells_of(data: JsonObject, columns: Sequence[str]) -> list[str]:
+    return [shorten(as_text(data.get(name, "")), _CELL_CHARACTERS) for name in columns]
+
+
+def changes(before: JsonObject | None, after: JsonObject | None) -> list[differences.Difference]:
+    """Of two records as they are written. Values are JSON, so that 12 and "12" can be told apart."""
+    found = differences.between({"data": {}, **(before or {})}, {"data": {}, **(after or {})})
+    return [
+        differences.Difference(path.removeprefix("data."), *(_as_json(each) for each in sides))
+        for path, *sides in found
+    ]
+
+
+def _as_json(value: Json) -> str:
+    return "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+@dataclass(frozen=True)
+class Effects:
+    seen: Foresight
+    listed: list[tuple[Operation, str, str, int]]
+
+    @property
+    def unlisted(self) -> int:
+        return len(self.seen.effects) - len(self.listed)
+
+
+def effects(caller: Caller, seen: Foresight) -> Effects:
+    """Keeping the directory gives no right to see operations, so those that the caller cannot see are only counted."""
+    first = {each.id: each for each in sorted(seen.effects, key=lambda each: -each.approvals)[:_EFFECTS_LISTED]}
+    visible = [each for each in reads.operations(list(first)) if visibility.sees(caller, each)]
+    return Effects(seen, [(each, *_OUTCOMES[first[each.id].outcome], first[each.id].approvals) for each in visible])
