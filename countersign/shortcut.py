@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from io import BytesIO
 from typing import Any
 from uuid import UUID
 
@@ -11,7 +12,10 @@ from django.db import connection
 from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import ResolverMatch, get_resolver
 
+from countersign import fairness
 from countersign.api import problems, urls
+from operations.base import limits
+from operations.base.errors import TooMany
 
 Wsgi = Callable[[dict[str, Any], Callable[..., Any]], Iterable[bytes]]
 _PAGES_AMONG_THEM = ("/api/v1/docs",)
@@ -43,14 +47,36 @@ def _answer(request: HttpRequest) -> HttpResponse:
     return response
 
 
+def _with_length(environ: dict[str, Any]) -> dict[str, Any]:
+    """Django would take a chunked body for an empty one."""
+    if "chunked" not in environ.get("HTTP_TRANSFER_ENCODING", ""):
+        return environ
+    body = environ["wsgi.input"].read(limits.BODY_BYTES + 1)
+    return environ | {"wsgi.input": BytesIO(body), "CONTENT_LENGTH": str(len(body))}
+
+
+def _in_turn(request: WSGIRequest) -> HttpResponse:
+    authorization = request.META.get("HTTP_AUTHORIZATION")
+    try:
+        if not authorization:
+            return _answer(request)
+        with fairness.turn(authorization) as allowance:
+            if "wait=" not in request.META.get("QUERY_STRING", ""):
+                response = _answer(request)
+                allowance.tenant_id = getattr(getattr(request, "auth", None), "tenant_id", None)
+                return response
+        return _answer(request)
+    except TooMany as refusal:
+        return problems.answer(request, refusal)
+    finally:
+        connection.close()
+
+
 def around(pages: Wsgi) -> Wsgi:
     def application(environ: dict[str, Any], start_response: Callable[..., Any]) -> Iterable[bytes]:
         if not _is_a_programs(environ["PATH_INFO"]):
             return pages(environ, start_response)
-        try:
-            response = _answer(WSGIRequest(environ))
-        finally:
-            connection.close()
+        response = _in_turn(WSGIRequest(_with_length(environ)))
         headers = [*response.items(), ("X-Content-Type-Options", "nosniff"), ("Cache-Control", "no-store")]
         start_response(f"{response.status_code} {response.reason_phrase}", headers)
         return [response.content]

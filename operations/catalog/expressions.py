@@ -123,6 +123,9 @@ class Scope:
 
 def bindable(value: Any) -> Any:
     """The library gives times as Python's types, and takes them only as protobuf's."""
+    # Otherwise each `let` could double the one before it.
+    if isinstance(value, (str, list)) and len(value) > limits.TEXT_CHARACTERS:
+        raise ExpressionError(f"a value has more than {limits.TEXT_CHARACTERS:,} characters or items")
     if isinstance(value, datetime):
         (moment := Timestamp()).FromDatetime(value)
         return moment

@@ -13,13 +13,14 @@ from operations.base.errors import Invalid, Refusal
 from operations.base.specs import Label, Note, Spec
 from operations.base.values import JsonObject
 from operations.catalog.configuration import configuration_for
-from operations.core import versions
+from operations.core import backlog, versions
 from operations.core.change import Change
 from operations.core.facts import Request
 from operations.core.operation import Operation, new_id
 from operations.core.retrying import retrying
 from operations.core.store import reads, writes
 from operations.core.store.ledger import Ledger
+from operations.lifecycle import State
 from operations.models import OperationRow
 
 _KEY = re.compile(rf"[ -~]{{1,{limits.KEY_CHARACTERS}}}")
@@ -130,4 +131,6 @@ def _create(
     )
     change = Change(draft, now, caller.name)
     versions.enter(change, configuration, request, verdict, proposal, ledger)
+    if change.operation.state is State.AWAITING_APPROVAL:
+        backlog.make_room_for(change.operation)
     return writes.write(change, configuration.version)
