@@ -39,8 +39,7 @@ def replay(
     `most` keeps to the newest operations. `progress` is told how many are done, and of how many. More than one of
     `processes` forks, which is for the command line alone.
     """
-    merged = {name: each for name, each in {**configuration.contracts, **contracts}.items() if each}
-    candidate = dataclasses.replace(configuration, contracts=merged)
+    candidate = _with(configuration, contracts)
     rows = OperationRow.objects.filter(tenant_id=configuration.tenant_id, tool__in=list(contracts)).order_by("-id")
     known = (rows if most is None else rows[: most + 1]).count()
     total = known if most is None else min(known, most)
@@ -60,6 +59,16 @@ def replay(
         _try_waiting(candidate, waiting[start : start + _WAITING_BATCH], report)
         tell(total + min(start + _WAITING_BATCH, len(waiting)), total + len(waiting))
     return report
+
+
+def _with(configuration: Configuration, contracts: Mapping[str, Contract | None]) -> Configuration:
+    merged = {name: each for name, each in configuration.contracts.items() if name not in contracts}
+    for name, each in contracts.items():
+        if each:
+            # Vetting leaves a route without its seals, which would make every waiting operation seem changed.
+            route = each.route if each.route.fingerprint else configuration.routes.get(each.route.name, each.route)
+            merged[name] = Contract(name, each.spec, route)
+    return dataclasses.replace(configuration, contracts=merged)
 
 
 def _compare(candidate: Configuration, size: int, text: str) -> _Compared:

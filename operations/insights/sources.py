@@ -1,0 +1,38 @@
+"""Keeps the tallies small, whatever an agent says of itself."""
+
+from collections import Counter
+from collections.abc import Collection
+from datetime import date
+
+from operations.insights.measures import Measure, Source
+from operations.insights.models import Tally
+
+# For one tool on one day. Any further source is counted under `OTHER`.
+VERSIONS_PER_AGENT = 10
+SOURCES_PER_TOOL = 100
+OTHER = "(other)"
+
+
+class Sources:
+    """Places go to the first comers and are never given up, so a source is counted in one place for good."""
+
+    def __init__(self, tenant_id: int, days: Collection[date]) -> None:
+        self._known: set[Source] = set()
+        self._taken: Counter[tuple[object, ...]] = Counter()
+        rows = Tally.objects.filter(tenant_id=tenant_id, measure=Measure.OUTCOME, day__in=days)
+        for row in rows.values_list(*Source._fields).distinct():
+            self._admit(Source(*row))
+
+    def place_of(self, source: Source) -> Source:
+        if source in self._known:
+            return source
+        of_tool, of_agent = self._taken[source[:2]], self._taken[source[:3]]
+        if of_tool < SOURCES_PER_TOOL and of_agent < VERSIONS_PER_AGENT:
+            return self._admit(source)
+        return self._admit(Source(source.day, source.tool, source.agent if of_agent else OTHER, OTHER, OTHER))
+
+    def _admit(self, source: Source) -> Source:
+        if source not in self._known:
+            self._known.add(source)
+            self._taken.update((source[:2], source[:3]))
+        return source
