@@ -43,7 +43,10 @@ def check(file: File) -> None:
 @app.command()
 def apply(
     file: File,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the differences and change nothing.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the differences, try them on history, and change nothing.")
+    ] = False,
+    all_ids: Annotated[bool, typer.Option("--all-ids", help="In a dry run, list every operation found.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Undo edits that were made in the dashboard.")] = False,
 ) -> None:
     """Load a workspace file. Only what it names is changed."""
@@ -51,11 +54,16 @@ def apply(
 
     text = _read(file)
     with connected():
-        from countersign.workspace import applying
+        from countersign.workspace import applying, trials
 
-        edits = applying.apply(text, str(file), os.environ, dry_run=dry_run, force=force)
-    for edit in edits:
-        _print(edit)
+        # They run after `apply`, which holds a lock that stops the tenant's sending.
+        planned = trials.Trials()
+        hook = planned.add if dry_run else None
+        edits = applying.apply(text, str(file), os.environ, dry_run=dry_run, force=force, before_saving=hook)
+        for edit in edits:
+            _print(edit)
+        for line in planned.run(all_ids=all_ids):
+            typer.echo(line)
     outcome = "Nothing was applied, since this is a dry run." if dry_run else "Applied."
     typer.echo(f"Changes: {len(edits)}. {outcome}" if edits else "No changes.")
 

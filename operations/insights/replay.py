@@ -66,7 +66,7 @@ def _with(configuration: Configuration, contracts: Mapping[str, Contract | None]
     for name, each in contracts.items():
         if each:
             # Vetting leaves a route without its seals, which would make every waiting operation seem changed.
-            route = each.route if each.route.fingerprint else configuration.routes.get(each.route.name, each.route)
+            route = each.route if each.route.fingerprint else configuration.routes.get(each.spec.send.to, each.route)
             merged[name] = Contract(name, each.spec, route)
     return dataclasses.replace(configuration, contracts=merged)
 

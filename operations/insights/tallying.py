@@ -23,9 +23,8 @@ _LINK_BYTES = 52
 
 _BEHIND = """
 SELECT ARRAY(SELECT id FROM tenant WHERE EXISTS (
-    SELECT FROM seal
-    WHERE tenant_id = tenant.id AND number = 1 + coalesce((SELECT seal FROM tally_cursor WHERE tenant_id = tenant.id), 0)
-    OFFSET 0
+    SELECT FROM seal WHERE tenant_id = tenant.id
+        AND number = 1 + coalesce((SELECT seal FROM tally_cursor WHERE tenant_id = tenant.id), 0) OFFSET 0
 ))
 """
 _RECOUNT = f"""
