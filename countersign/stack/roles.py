@@ -1,5 +1,6 @@
 """What each of Countersign's processes runs: `python -m countersign.stack.roles ROLE [HOST PORT]`."""
 
+import gc
 import logging.config
 import multiprocessing
 import os
@@ -57,6 +58,7 @@ def worker() -> None:
         without_heartbeat=True,
         quiet=True,
     )
+    _settle_memory()
     process.start()
     sys.exit(process.exitcode)
 
@@ -72,6 +74,7 @@ def _load_application() -> Any:
     _log_as_json()
     from countersign.wsgi import application
 
+    _settle_memory()
     return application
 
 
@@ -83,6 +86,12 @@ def _celery() -> "Celery":
     setup_logging.connect(lambda **_: None, weak=False)  # With no receiver, Celery replaces our handlers.
     os.environ["CELERY_SKIP_CHECKS"] = "1"  # Django's checks would load every page into a process that serves none.
     return app
+
+
+def _settle_memory() -> None:
+    """What start-up made lives for good, and requests make few cycles. So the collector has little to look for."""
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
 
 
 def _log_as_json() -> None:

@@ -16,15 +16,16 @@ from operations.base.errors import Conflict, Forbidden, NotFound, Unauthenticate
 
 _LAST_USE_PRECISION = timedelta(minutes=1)
 
-_AUTHENTICATE = sql.Statement("""
+_IDENTITY, _GRANT = ", ".join(Identity.__struct_fields__), ", ".join(Grant.__struct_fields__)
+_AUTHENTICATE = sql.Statement(f"""
 SELECT json_build_object(
     'id', token.id, 'last_used_at', token.last_used_at, 'tenant_id', p.tenant_id, 'principal', p, 'delegation', d,
     'version', (SELECT version FROM tenant WHERE id = p.tenant_id),
-    'agent', (SELECT a FROM principal a WHERE id = d.agent_id)
+    'agent', (SELECT a FROM (SELECT {_IDENTITY} FROM principal WHERE id = d.agent_id) a)
 )::text
 FROM token
-CROSS JOIN LATERAL (SELECT * FROM principal WHERE id = token.principal_id OFFSET 0) p
-LEFT JOIN LATERAL (SELECT * FROM delegation WHERE id = token.delegation_id OFFSET 0) d ON true
+CROSS JOIN LATERAL (SELECT tenant_id, {_IDENTITY} FROM principal WHERE id = token.principal_id OFFSET 0) p
+LEFT JOIN LATERAL (SELECT agent_id, {_GRANT} FROM delegation WHERE id = token.delegation_id OFFSET 0) d ON true
 WHERE token.hash = $1 AND token.revoked_at IS NULL
 """)
 

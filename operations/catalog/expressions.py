@@ -19,6 +19,7 @@ _STRING = re.compile(r'''"""(?s:.*?)"""|\'\'\'(?s:.*?)\'\'\'|"(?:\\.|[^"\\\n])*"
 _NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
 _ARGUMENT = re.compile(r"(?<![\w.])args\s*\.\s*\??\s*(\w+)\b(?!\s*\()")
 _INDEXED_ARGUMENT = re.compile(r"""(?<![\w.])args\s*\[\s*\??\s*["']([^"'\\]*)["']\s*\]""")
+_PATH = re.compile(r"[a-z_]\w*(\.[a-z_]\w*)*", re.ASCII | re.IGNORECASE)
 _STATUS = re.compile(r"^[A-Z_]+: (ERROR: <input>:\d+:\d+: )?| \(in container ''\)| \[[A-Z_]+\]$")
 
 _FUNCTIONS = [
@@ -69,6 +70,7 @@ class Expression:
         code = _STRING.sub('""', source)
         self.names = frozenset(_NAME.findall(code)).intersection(names)
         self.constant = int(source) if re.fullmatch("[0-9]{1,15}", source) else None  # As most caps are.
+        self.path = source.strip().split(".") if self.names and _PATH.fullmatch(source.strip()) else None
         self.arguments = {*_ARGUMENT.findall(code), *_INDEXED_ARGUMENT.findall(source)}
 
     def could_be(self, kind: type) -> bool:
@@ -94,6 +96,8 @@ class Scope:
         if not expression.names.isdisjoint(self._lazy):
             for name in expression.names & self._lazy.keys():
                 self._force(name)
+        if expression.path and type(value := self._follow(expression.path)) in (str, int, bool):
+            return value
         self._activation = self._activation or _activation(self.values)
         try:
             result = expression.program.eval(self._activation)
@@ -103,6 +107,13 @@ class Scope:
         if failed:
             causes = (cause for name, cause in self._failures.items() if f'name "{name}"' in str(value))
             raise next(causes, ExpressionError(_plain(value)))
+        return value
+
+    def _follow(self, path: list[str]) -> Any:
+        """Most expressions only name a field. Anything but a plain value there is left to the library."""
+        value: Any = self.values
+        for name in path:
+            value = value.get(name) if type(value) is dict else None
         return value
 
     def typed(self, expression: Expression, kind: type[Any]) -> Any:
