@@ -1,21 +1,44 @@
+"""The inbox, an operation's page, and the two small answers that keep them current."""
+
 from uuid import UUID
 
-from django.http import HttpResponse
+from django.conf import settings
+from django.http import HttpResponse, JsonResponse
 from django.shortcuts import render
 
+from approvals.pages import choices, deciding, panes
+from approvals.pages.listing import Listing
+from approvals.pages.preview import Preview
 from operations.core import visibility
-from operations.lifecycle import State
-from operations.views import history
-from operations.views.activity.views import listed
 from operations.views.frame import PageRequest, page
 
 
 @page()
 def inbox(request: PageRequest) -> HttpResponse:
-    return listed(request, visibility.visible(request.caller).filter(state=State.AWAITING_APPROVAL))
+    listing = Listing(request)
+    if not listing.rows:
+        return panes.draw(request, "approvals/empty.html", listing, None, public_url=settings.PUBLIC_URL)
+    return panes.draw(request, "approvals/operation.html", listing, Preview(request, listing.rows[0].id), is_first=True)
+
+
+@page(methods=("GET", "POST"))
+def operation(request: PageRequest, operation_id: UUID) -> HttpResponse:
+    listing = Listing(request)
+    if request.method == "POST":
+        return deciding.decide(request, listing, operation_id)
+    preview = Preview(request, operation_id, seen_digest=request.GET.get("lost", ""))
+    if request.htmx and request.GET.get("revision") == str(preview.operation.revision):
+        return HttpResponse(status=204)
+    recovered = {"own_decision": choices.own_decision(request.caller, preview.operation)}
+    return panes.draw(request, "approvals/operation.html", listing, preview, **recovered)
 
 
 @page()
-def operation(request: PageRequest, operation_id: UUID) -> HttpResponse:
-    found = visibility.get(request.caller, operation_id)
-    return render(request, "approvals/operation.html", {"operation": found, "events": history.events_of(found.id)})
+def status(request: PageRequest, operation_id: UUID) -> HttpResponse:
+    return render(request, "approvals/live_badge.html", {"operation": visibility.get(request.caller, operation_id)})
+
+
+@page()
+def arrivals(request: PageRequest) -> HttpResponse:
+    listing = Listing(request)
+    return JsonResponse({"new": listing.arrivals, **listing.counts()})

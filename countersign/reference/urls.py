@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from countersign.reference import links, views
+
+urlpatterns = [
+    path("operations/<uuid:operation_id>/", links.operation, name="operation"),
+    path("api/v1/docs", views.api_reference, name="api_reference"),
+]

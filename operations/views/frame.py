@@ -6,6 +6,7 @@ The tenant is in the address and not in the session, so a form in one tab cannot
 from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
+from urllib.parse import urlsplit, urlunsplit
 
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed
@@ -53,7 +54,7 @@ def page(*, needs: Area | None = None, methods: tuple[str, ...] = ("GET",)) -> C
         @wraps(view)
         def guarded(request: PageRequest, tenant: str, **parts: Any) -> HttpResponseBase:
             if not request.user.is_authenticated:
-                return sign_in_first(request)
+                return sign_in_first(request, is_page="GET" in methods)
             response = _answer(request, tenant, needs, allowed, partial(view, request, **parts))
             add_never_cache_headers(response)
             patch_vary_headers(response, ["HX-Request"])
@@ -100,9 +101,11 @@ def refused(request: HttpRequest, refusal: Refusal) -> HttpResponse:
     return render(request, "refused.html", {"refusal": refusal}, status=refusal.status)
 
 
-def sign_in_first(request: PageRequest) -> HttpResponse:
-    """A whole sign-in page, and then back to the page that the person had open."""
-    if not request.htmx:
-        return redirect_to_login(request.get_full_path())
-    back = request.htmx.current_url_abs_path or request.get_full_path()
-    return HttpResponseClientRedirect(redirect_to_login(back).url)
+def sign_in_first(request: PageRequest, *, is_page: bool = True) -> HttpResponse:
+    """A whole sign-in page, and then on to this page. A fragment or a bare action leads back to where it came from."""
+    back = request.get_full_path()
+    if not is_page or (request.htmx and not request.htmx.boosted):
+        origin = urlsplit(request.htmx.current_url or request.headers.get("Referer") or back)
+        back = urlunsplit(("", "", origin.path, origin.query, ""))
+    response = redirect_to_login(back)
+    return HttpResponseClientRedirect(response.url) if request.htmx else response

@@ -10,9 +10,11 @@ from operations.access.models import Tenant
 from operations.catalog.models import Pause
 from operations.core import visibility
 from operations.delivery import heartbeats
+from operations.views import lists, waiting
 from operations.views.frame import PageRequest, to
 
 _WORK = [("Inbox", "approvals:inbox"), ("Manual review", "reviews:queue"), ("Activity", "activity:list")]
+_COUNTED = {"approvals:inbox": waiting.needing, "reviews:queue": waiting.in_review}
 _ADMIN = [
     ("Permissions", "permissions:matrix", {Area.ACCESS, Area.AUDIT}),
     ("People and agents", "people:list", {Area.ACCESS, Area.DELEGATIONS}),
@@ -29,6 +31,7 @@ class Link:
     label: str
     url: str
     namespace: str
+    count: str
 
 
 @dataclass(frozen=True)
@@ -58,5 +61,6 @@ def _links(request: PageRequest, pages: list[tuple[str, str]]) -> list[Link]:
     links = []
     for label, name in pages:
         with suppress(NoReverseMatch):
-            links.append(Link(label, to(request, name), name.partition(":")[0]))
+            count = lists.tally(_COUNTED[name](request.caller)) if name in _COUNTED else ""
+            links.append(Link(label, to(request, name), name.partition(":")[0], count))
     return links

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from operations.audit.events import SYSTEM
+from operations.core import signers
 from operations.core.operation import Operation
 from operations.lifecycle import State
 
@@ -43,6 +45,24 @@ def status_of(operation: Operation, now: datetime) -> Status:
         return Status("Declined", "grey")
     if state is State.FAILED and operation.doubt:
         return Status("Confirmed not sent", "red")
+    if state is State.COMPLETED and operation.moved_by != SYSTEM:
+        return Status(f"Confirmed by {operation.moved_by}", "green")
+    if state is State.EXPIRED and operation.approvals and operation.reason and operation.reason.code == "changed":
+        return Status("Changed since approval", "grey")
     if state in (State.COMPLETED, State.FAILED):
         return Status(f"{STATUSES[state].label} by {operation.destination}", STATUSES[state].tone)
     return STATUSES[state]
+
+
+def flags(operation: Operation) -> list[Status]:
+    is_waiting = operation.state is State.AWAITING_APPROVAL
+    lapsed = {each.by for each in operation.approvals} - set(operation.signers)
+    codes = {ask.code for ask in operation.asks} if is_waiting else set()
+    progress = f"{len(signers.staff_signers(operation))} of {operation.quorum} approvals"
+    raised = {
+        Status("Approval expired", "amber"): lapsed and (is_waiting or operation.state is State.EXPIRED),
+        Status("May have been sent", "violet"): is_waiting and operation.doubt,
+        Status("Possible repeat", "amber"): "possible_duplicate" in codes,
+        Status(progress, "grey"): is_waiting and operation.quorum > 1,
+    }
+    return [flag for flag, holds in raised.items() if holds]

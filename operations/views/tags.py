@@ -3,11 +3,11 @@
 import json
 import re
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from django import template
 from django.utils import timezone
-from django.utils.html import escape, format_html
+from django.utils.html import escape, format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
 from operations.access.changes import tenant_named
@@ -17,10 +17,12 @@ from operations.base.values import Json
 from operations.catalog.configuration import current_configuration
 from operations.core.operation import Operation
 from operations.core.proposal import Content
+from operations.lifecycle import AT_REST, State
 from operations.views import frame, history, navigation, sent, status
 
 register = template.Library()
 _NOT_ASCII = re.compile(r"[^ -~]")
+_BRIEF_CHARACTERS = 160
 
 
 @register.simple_tag(takes_context=True)
@@ -96,6 +98,12 @@ def badge(operation: Operation) -> SafeString:
     return format_html('<span class="badge {}">{}</span>', shown.tone, shown.label)
 
 
+@register.simple_tag
+def flags(operation: Operation) -> SafeString:
+    """What a row of a list must say besides the status."""
+    return format_html_join(" ", '<span class="tag {}">{}</span>', ((f.tone, f.label) for f in status.flags(operation)))
+
+
 @register.simple_tag(takes_context=True)
 def laid_out(context: template.Context, content: Content) -> sent.Sent:
     configuration = getattr(context.get("request"), "configuration", None)
@@ -112,3 +120,27 @@ def words(code: str) -> str:
     """`needs_human` as `Needs human`."""
     spaced = code.replace("_", " ")
     return spaced[:1].upper() + spaced[1:]
+
+
+@register.filter
+def brief(value: object) -> str:
+    """For a row of a list. Never for what a person approves."""
+    return text.shorten(str(value), _BRIEF_CHARACTERS)
+
+
+@register.filter
+def is_moving(operation: Operation) -> bool:
+    """Whether a worker, and not a person, makes its next move."""
+    return operation.state not in (*AT_REST, State.AWAITING_APPROVAL)
+
+
+@register.filter
+def poll_seconds(operation: Operation) -> int:
+    """Often at first, and seldom for one that is held up."""
+    return 1 if clock.now() - operation.moved_at < timedelta(seconds=15) else 10
+
+
+@register.filter
+def with_code(prose: str) -> SafeString:
+    """Our own sentences, in which backticks mark code."""
+    return mark_safe(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(prose)))

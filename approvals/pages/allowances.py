@@ -1,0 +1,42 @@
+"""What is left of each cap that a waiting operation would draw on."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from operations.base import money
+from operations.catalog.contracts import Contract
+from operations.core import caps
+from operations.core.operation import Share
+from operations.core.store.ledger import Ledger
+from operations.core.verdict import Plan
+
+_PERIODS = {"hour": "this hour", "day": "today", "month": "this month", "ever": "in all"}
+
+
+@dataclass(frozen=True)
+class Allowance:
+    share: Share
+    period: str
+    used_after: int
+    takes: str
+    left: str
+    limit: str
+    is_exceeded: bool
+
+
+def allowances(contract: Contract, plan: Plan, ledger: Ledger, now: datetime) -> list[Allowance]:
+    """Any that it would exceed come first."""
+    ledger.load([], [share.counter for share in plan.shares], now)
+    amount, found = contract.spec.amount, []
+    for cap, share in zip(contract.spec.caps, plan.shares, strict=True):
+        is_money = amount is not None and cap.sum.strip() == amount.minor.strip()
+        currency = plan.content.amount.currency if is_money and plan.content.amount else None
+        used = ledger.used[share.counter]
+        takes, left, limit = (_shown(n, currency) for n in (share.amount, max(share.ceiling - used, 0), share.ceiling))
+        is_exceeded = caps.exceeded([share], ledger.used) is not None
+        found.append(Allowance(share, _PERIODS[cap.period], used + share.amount, takes, left, limit, is_exceeded))
+    return sorted(found, key=lambda each: not each.is_exceeded)
+
+
+def _shown(quantity: int, currency: str | None) -> str:
+    return money.money(quantity, currency) if currency else f"{quantity:,}"

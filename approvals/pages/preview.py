@@ -1,0 +1,132 @@
+"""All that a person needs beside a proposal to judge it."""
+
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.utils.functional import cached_property
+
+from approvals.pages import allowances, changes, choices
+from operations.access.matrix import ANY_TOOL, Right
+from operations.access.models import Delegation
+from operations.audit.models import Event
+from operations.base import clock
+from operations.catalog.specs import Effect
+from operations.core import recheck, signers, visibility, wording
+from operations.core.change import Change
+from operations.core.operation import Approval, Operation
+from operations.core.store import reads
+from operations.core.verdict import Plan
+from operations.lifecycle import WAITING, State
+from operations.views import history
+from operations.views.frame import PageRequest
+from operations.views.names import Names
+
+NEIGHBOURS_SHOWN = 5
+_UNDOING = {
+    Effect.IRREVERSIBLE: "Cannot be undone",
+    Effect.STAFF_REVERSIBLE: "Staff can reverse it",
+    Effect.USER_REVERSIBLE: "The user can reverse it",
+    Effect.INTERNAL: "Internal only",
+}
+
+
+@dataclass(frozen=True)
+class Signature:
+    approval: Approval
+    name: str
+    is_valid: bool
+
+
+class Preview:
+    def __init__(self, request: PageRequest, operation_id: UUID, seen_digest: str = "") -> None:
+        self.caller, self.now, self.seen_digest = request.caller, clock.now(), seen_digest
+        self.operation, self._situation = visibility.situation_of(self.caller, operation_id)
+        self.contract = self._situation.configuration.contracts.get(self.operation.tool)
+        self.choices = choices.choices_of(self.caller, self.operation, self.now)
+        self.has_run_out = self.operation.has_run_out(self.now)
+        self.is_open = self.operation.state in WAITING and not self.has_run_out
+        self.is_asking = self.is_open and self.operation.state is State.AWAITING_APPROVAL
+        # Someone who sees it only because it is theirs is not shown the tenant's totals, or what staff wrote.
+        seen_tools = visibility.tools_with(self.caller, Right.VIEW, Right.APPROVE, Right.RESOLVE)
+        self.is_staff = not seen_tools.isdisjoint((self.operation.tool, ANY_TOOL))
+
+    @property
+    def undoing(self) -> str:
+        return _UNDOING[self.contract.spec.effect] if self.contract else ""
+
+    @property
+    def say(self) -> str:
+        return wording.say(self.operation)
+
+    @cached_property
+    def _names(self) -> Names:
+        operation = self.operation
+        named = (operation.principal, operation.agent, operation.moved_by, operation.proposal.by)
+        return Names(operation.tenant_id, (*named, *(each.by for each in operation.approvals)))
+
+    @cached_property
+    def who(self) -> dict[str, str]:
+        operation = self.operation
+        parts = {"principal": operation.principal, "agent": operation.agent, "mover": operation.moved_by}
+        return {part: self._names.of(actor) for part, actor in (parts | {"author": operation.proposal.by}).items()}
+
+    @cached_property
+    def signatures(self) -> list[Signature]:
+        operation = self.operation
+        return [
+            Signature(each, self._names.of(each.by), operation.counts(each) and not self.has_run_out)
+            for each in operation.approvals
+        ]
+
+    @property
+    def superseded(self) -> list[Signature]:
+        return [each for each in self.signatures if each.approval.version < self.operation.version]
+
+    @property
+    def staff_approvals(self) -> int:
+        return len(signers.staff_signers(self.operation))
+
+    @property
+    def lacks_consent(self) -> bool:
+        return signers.lacks_consent(self.operation)
+
+    @cached_property
+    def changes(self) -> changes.Changes | None:
+        return changes.since(self.operation, self.seen_digest)
+
+    @cached_property
+    def _plan(self) -> Plan | None:
+        """Today's, if this version still stands. The change is thrown away: looking writes nothing."""
+        verdict = recheck.recheck(Change(self.operation, self.now), self._situation) if self.is_open else None
+        return verdict.plan if verdict else None
+
+    @property
+    def is_outdated(self) -> bool:
+        return self.is_open and self._plan is None
+
+    @cached_property
+    def allowances(self) -> list[allowances.Allowance]:
+        if not (self.is_staff and self.contract and self._plan):
+            return []
+        return allowances.allowances(self.contract, self._plan, self._situation.ledger, self.now)
+
+    @cached_property
+    def neighbours(self) -> list[Operation]:
+        """One more than are shown, so that the page can say that there are more."""
+        if not self.operation.target:
+            return []
+        rows = visibility.visible(self.caller).filter(target=self.operation.target, position__gt=0)
+        others = rows.exclude(id=self.operation.id).order_by("-position").values_list("id", flat=True)
+        return reads.operations(list(others[: NEIGHBOURS_SHOWN + 1]))
+
+    @cached_property
+    def delegation(self) -> Delegation | None:
+        delegation_id = self.operation.delegation_id
+        return Delegation.objects.filter(id=delegation_id).first() if delegation_id else None
+
+    @cached_property
+    def events(self) -> list[Event]:
+        events = history.events_of(self.operation.id)
+        for event in () if self.is_staff else events:
+            event.detail = ""
+        return events

@@ -1,0 +1,26 @@
+"""The address that the API gives for an operation. It names no tenant, so it can be kept for good."""
+
+from uuid import UUID
+
+from django.contrib.auth.decorators import login_required
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+
+from operations.access.callers import caller_of
+from operations.access.models import Principal
+from operations.core import visibility
+from operations.core.store import reads
+
+
+@never_cache
+@require_safe
+@login_required
+def operation(request: HttpRequest, operation_id: UUID) -> HttpResponse:
+    members = Principal.objects.select_related("tenant").filter(user_id=request.user.pk or 0, active=True)
+    for found in reads.operations([operation_id]):
+        member = members.filter(tenant_id=found.tenant_id).first()
+        if member and visibility.sees(caller_of(member), found):
+            return redirect("approvals:operation", member.tenant.slug, found.id)
+    raise Http404

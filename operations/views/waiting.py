@@ -1,0 +1,47 @@
+"""The operations that wait for a person. `needing` is `signers` as a query, and a test holds the two together."""
+
+from django.db.models import BooleanField, Q, QuerySet
+from django.db.models.expressions import RawSQL
+
+from operations.access.callers import Caller
+from operations.access.matrix import ANY_TOOL, Right
+from operations.base import clock
+from operations.core import visibility
+from operations.lifecycle import State
+from operations.models import OperationRow
+
+# A digest binds its version, so an approval of this version is one of this digest.
+_SIGNERS = """jsonb_path_query_array(
+    approvals, '$[*] ? (@.version == $version && !exists(@.lapsed)).by', jsonb_build_object('version', version)
+)"""
+
+
+def waiting(caller: Caller) -> QuerySet[OperationRow]:
+    return visibility.visible(caller).filter(state=State.AWAITING_APPROVAL, expires_at__gt=clock.now())
+
+
+def in_review(caller: Caller) -> QuerySet[OperationRow]:
+    return visibility.visible(caller).filter(state=State.MANUAL_REVIEW)
+
+
+def needing(caller: Caller) -> QuerySet[OperationRow]:
+    """Those that this person's approval would bring closer to being sent."""
+    if not caller.is_person:
+        return OperationRow.objects.none()
+    me = caller.principal.handle
+    for_others = ~Q(principal=me) & ~Q(issuer=me) & _on_tools(caller, Right.APPROVE)
+    for_me = Q(principal=me, needs_consent=False) & ~Q(agent="") & _on_tools(caller, Right.APPROVE_OWN)
+    impartial = ~Q(editors__contains=[me]) & _sql("doubt ->> 'send_again_by' IS DISTINCT FROM %s", me)
+    short_of_quorum = _sql(f"NOT needs_consent OR jsonb_array_length({_SIGNERS} - principal) < quorum")
+    unsigned = _sql(f"approvals = '[]' OR NOT {_SIGNERS} ? %s", me)
+    asked = (for_others | for_me) & impartial & short_of_quorum | Q(principal=me, needs_consent=True)
+    return waiting(caller).filter(asked & unsigned)
+
+
+def _on_tools(caller: Caller, right: Right) -> Q:
+    tools = visibility.tools_with(caller, right)
+    return Q() if ANY_TOOL in tools else Q(tool__in=tools)
+
+
+def _sql(condition: str, *parameters: str) -> Q:
+    return Q(RawSQL(condition, parameters, BooleanField()))
