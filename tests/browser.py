@@ -58,7 +58,7 @@ def visit(chromium, live_server, transactional_db):
     yield open_page
     for context in contexts:
         context.close()
-    assert errors == []
+    assert not errors, [getattr(error, "stack", error) for error in errors]
 
 
 def audit(page):

@@ -28,6 +28,7 @@ class Step(StrEnum):
 class DecisionForm(forms.Form):
     step = forms.ChoiceField(choices=[(step.value, step.value) for step in Step], widget=forms.HiddenInput)
     digest = forms.CharField(widget=forms.HiddenInput, error_messages={"required": "The form named no version."})
+    attempts = forms.IntegerField(widget=forms.HiddenInput, required=False)
     note = forms.CharField(label="Note", required=False, max_length=limits.NOTE_CHARACTERS)
     reason = forms.CharField(label="Reason", required=False, max_length=limits.NOTE_CHARACTERS)
 
@@ -60,7 +61,8 @@ def _still_visible(request: PageRequest, operation_id: UUID) -> Operation:
 def _record(request: PageRequest, operation: Operation, given: dict[str, Any]) -> None:
     match given["step"]:
         case Step.APPROVE:
-            voting.approve(request.caller, operation.id, digest=given["digest"], note=given["note"])
+            seen = {"digest": given["digest"], "attempts": given["attempts"] or 0}
+            voting.approve(request.caller, operation.id, note=given["note"], **seen)
         case Step.DECLINE:
             voting.decline(request.caller, operation.id, digest=given["digest"], note=given["reason"])
         case Step.WITHDRAW:

@@ -63,7 +63,7 @@ def _trial(request: PageRequest, operation: Operation, form: ArgumentForm) -> Op
 
 def _saved(request: PageRequest, listing: Listing, listed: Operation, revised: Operation) -> HttpResponse:
     if "approve" in request.POST and revised.state is State.AWAITING_APPROVAL:
-        voting.approve(request.caller, revised.id, digest=request.POST["reviewed"])
+        voting.approve(request.caller, revised.id, digest=request.POST["reviewed"], attempts=0)
     return panes.move_on(request, listing, listed)
 
 

@@ -4,11 +4,10 @@ from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
 from django import forms
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import BooleanField, Exists, Func, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from operations.access.matrix import ANY_TOOL, Right
-from operations.audit.events import SYSTEM
 from operations.base import limits
 from operations.base.text import reveal
 from operations.core import visibility
@@ -32,6 +31,11 @@ _STATES = {
     State.MANUAL_REVIEW: "Unknown, needs a person",
 }
 _VERDICTS = {"": "Any", "allow": "Allowed", "ask": "Asked a person", "deny": "Denied"}
+_ARGUMENTS_DIFFER = Func(
+    "differences",
+    template="""%(expressions)s @? '$[*].field ? (@ starts with "arguments.")'""",
+    output_field=BooleanField(),
+)
 _FIRST_ROW = ("q", "state", "tool")
 
 
@@ -85,7 +89,7 @@ class Filters(forms.Form):
     prompt_version = _name("Prompt version")
     since = _Moment("From")
     until = _Moment("Until", is_end=True)
-    edited = forms.BooleanField(label="Revised", required=False, widget=forms.CheckboxInput({"value": "1"}))
+    edited = forms.BooleanField(label="Edited", required=False, widget=forms.CheckboxInput({"value": "1"}))
     before = forms.UUIDField(required=False, widget=forms.HiddenInput)
     # Rows that are on the screen already, while a long search goes on by itself.
     shown = forms.IntegerField(required=False, min_value=0, max_value=lists.PAGE_ROWS - 1, widget=forms.HiddenInput)
@@ -126,12 +130,12 @@ class Filters(forms.Form):
     def sifting(self) -> Q:
         """Those that must be tried on row after row."""
         given, sieve = self.cleaned_data, Q(**self._given("tool", "agent", "destination"))
-        versions = ProposalRow.objects.filter(operation_id=OuterRef("id"))
-        current = self._given("verdict", "model", "prompt_version")
+        proposal = Q(**self._given("verdict", "model", "prompt_version"))
         if given["code"]:
-            current["codes__contains"] = [given["code"]]
-        if current:
-            sieve &= Q(Exists(versions.filter(version=OuterRef("version"), **current)))
+            proposal &= Q(codes__contains=[given["code"]])
         if given["edited"]:
-            sieve &= Q(version__gt=1) & Q(Exists(versions.filter(version__gt=1).exclude(by=SYSTEM)))
+            sieve, proposal = sieve & Q(version__gt=1), proposal & Q(_ARGUMENTS_DIFFER)
+        if proposal:
+            current = ProposalRow.objects.filter(proposal, operation_id=OuterRef("id"), version=OuterRef("version"))
+            sieve &= Q(Exists(current))
         return sieve & Q(reason__code=given["reason"]) if given["reason"] else sieve
