@@ -1,7 +1,6 @@
 """Reads numbers, dates and times as people write them. What could be read in two ways is refused, never guessed."""
 
 import re
-import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
@@ -12,8 +11,12 @@ from zoneinfo import ZoneInfo
 DateOrder = Literal["day-first", "month-first"]
 DecimalMark = Literal["point", "comma"]
 
+# Full-width forms, special spaces and the minus sign. NFKC would also turn 10² into 102.
+_AS_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {ord("−"): ord("-")}
+_AS_ASCII |= dict.fromkeys(map(ord, "\u00a0\u2009\u202f\u3000"), ord(" "))
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_NUMBER = r"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d{{1,3}})?"
+_WHOLE = r"\d+|[1-9]\d{{0,2}}([{group} '’])\d{{3}}(?:\1\d{{3}})*"
+_NUMBER = rf"[+-]?(?:(?:{_WHOLE})(?:[{{mark}}]\d*)?|[{{mark}}]\d+)(?:[eE][+-]?\d\d?\d?)?"
 _MARKS: dict[DecimalMark, str] = {"point": ".", "comma": ","}
 _NUMBERS = {mark: re.compile(_NUMBER.format(mark=mark, group=group), re.ASCII) for mark, group in (".,", ",.")}
 
@@ -36,7 +39,7 @@ class Habits:
 
 
 def _plain(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).replace("−", "-").strip()
+    return text.translate(_AS_ASCII).strip()
 
 
 def number(text: str, habits: Habits) -> Decimal:

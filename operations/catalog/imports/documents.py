@@ -1,9 +1,9 @@
 """Reads JSON and JSON Lines as a stream. Below a record's own fields, every value stays as it is."""
 
-import codecs
 from collections.abc import Iterator
-from itertools import islice
-from typing import IO, Any, TextIO
+from itertools import islice, repeat
+from types import SimpleNamespace
+from typing import Any, TextIO
 
 import ijson
 
@@ -17,35 +17,39 @@ from operations.catalog.imports.options import column_name
 _SHAPES = "Write a list of objects, or an object that has each record under its id."
 
 
-class _Object(dict[str, Any]):
-    """ijson would keep the last of two equal keys, and build an object of any size."""
+def _noting(faults: list[str]) -> type[JsonObject]:
+    """ijson would keep the last of two equal keys, and build an object of any size. It cannot pass an error on."""
 
-    def __setitem__(self, key: str, value: Json) -> None:
-        if key in self:
-            raise Unreadable(f"An object has the key {quoted(key)} twice.")
-        if len(self) >= limits.LIST_ITEMS:
-            raise Unreadable(f"An object has more than {limits.LIST_ITEMS:,} entries. {_SHAPES}")
-        super().__setitem__(key, value)
+    class Object(dict[str, Any]):
+        def __setitem__(self, key: str, value: Json) -> None:
+            if key in self:
+                faults[:] = [f"An object has the key {quoted(key)} twice."]
+            elif len(self) >= limits.LIST_ITEMS:
+                faults[:] = [f"An object has more than {limits.LIST_ITEMS:,} entries. {_SHAPES}"]
+            else:
+                dict.__setitem__(self, key, value)
+
+    return Object
 
 
-def read_json(file: IO[bytes], encoding: str) -> Source:
-    return Source("Item", _explained(_entries(file, encoding)))
+def read_json(text: TextIO) -> Source:
+    return Source("Item", _explained(_entries(text)))
 
 
-def _entries(file: IO[bytes], encoding: str) -> Iterator[Item]:
-    def from_start() -> Any:
-        file.seek(0)
-        return codecs.EncodedFile(file, "utf-8", encoding)  # type: ignore[arg-type]
-
-    start = [event for event, _ in islice(ijson.basic_parse(from_start(), multiple_values=True), 3)]
+def _entries(text: TextIO) -> Iterator[Item]:
+    as_utf8, faults = SimpleNamespace(read=lambda size: text.read(size).encode()), list[str]()
+    start = [event for event, _ in islice(ijson.basic_parse(as_utf8, multiple_values=True), 3)]
+    text.seek(0)
     if start[:1] == ["start_array"]:
-        for place, value in enumerate(ijson.items(from_start(), "item", use_float=True, map_type=_Object), 1):
-            yield Item(place, _fields(value))
+        pairs = zip(repeat(None), ijson.items(as_utf8, "item", use_float=True, map_type=_noting(faults)))
     elif start in (["start_map", "map_key", "start_map"], ["start_map", "end_map"]):
-        for place, (key, value) in enumerate(ijson.kvitems(from_start(), "", use_float=True, map_type=_Object), 1):
-            yield Item(place, _fields(value), key)
+        pairs = ijson.kvitems(as_utf8, "", use_float=True, map_type=_noting(faults))
     else:
         raise Unreadable(f"{_SHAPES} If each line is a record, end the file's name with .jsonl.")
+    for place, (key, value) in enumerate(pairs, 1):
+        if faults:
+            raise Unreadable(faults[0])
+        yield Item(place, _fields(value), key)
 
 
 def _explained(items: Iterator[Item]) -> Iterator[Item]:

@@ -70,7 +70,7 @@ def _source(text: io.TextIOWrapper, suffix: str, kind: str, declaration: KindSpe
         case ".xlsx":
             return workbooks.read_workbook(text.buffer, options.sheet, options.id_columns(kind), declaration)
         case ".json":
-            return documents.read_json(text.buffer, options.encoding)
+            return documents.read_json(text)
         case ".jsonl" | ".ndjson":
             return documents.read_lines(text)
     return tables.read_csv(text, options.id_columns(kind), declaration)
