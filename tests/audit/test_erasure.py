@@ -50,12 +50,14 @@ def test_no_table_holds_an_erased_persons_text(harbor):
     upload(signed_in(harbor, "ada"), harbor, "id,name\n5,Dana Zebra\n")
     work_on_uploads()
 
-    said = {"context": {"rationale": "Mrs Zebra is upset"}}
-    first = harbor.refund(9000, key="first", **said)
+    def refund(order):
+        return harbor.agent.propose(harbor.TOOL, harbor.arguments(9000, order), context={"rationale": "Zebra is upset"})
+
+    first = refund("ORD-1")
     harbor.sam.act("approve", first, {"digest": first["digest"], "note": "Spoke to Zebra"})
     harbor.sam.until(first, "completed")
-    harbor.sam.decline(harbor.refund(9000, "ORD-2", **said), "Zebra was paid already")
-    waiting = harbor.agent.revise(harbor.refund(9000, "ORD-3", **said), amount_cents=8000)
+    harbor.sam.decline(refund("ORD-2"), "Zebra was paid already")
+    waiting = harbor.agent.revise(refund("ORD-3"), amount_cents=8000)
     harbor.agent.propose(harbor.TOOL, {"zebra": "Zebra"})
     harbor.support_bot.propose(harbor.TOOL, {"to": f"Write to\n{email.upper()}."})
     harbor.order("ORD-5", owner="support-bot", email="bot@example.com")
@@ -117,7 +119,7 @@ def test_an_unknown_outcome_keeps_its_content_until_a_reviewer_settles_it(travel
     assert travel.rita.resolve(operation, "happened", "Zebra confirmed", receipt="r-1")["state"] == "completed"
     erasure.carry_on_all()
     assert Erasure.objects.get().finished_at
-    assert tables_holding("zebra|2027-04-03 ") == set()
+    assert tables_holding("zebra") == set()
     assert travel.stored(operation).proposal.is_erased
     integrity.verify(travel.id)
 

@@ -94,6 +94,7 @@ def test_a_file_that_is_wrong_imports_nothing_and_says_where(harbor):
         ("a.json", '[{"id": 1}, {"id": 2', "Item . or soon after: This is not valid JSON"),
         ("a.json", '[{"id": 1, "a": 1, "a": 2}]', "twice"),
         ("a.json", '[{"id": 1}, 5, {"id": 1.5}]', "Item 2.*\nItem 3"),
+        ("a.json", r'[{"id": 1, "a": "\\ud800 \ud83d\ude00 \ud801A"}]', r"\\ud801, which is half"),
         ("a.json", '{"items": [{"id": 1}]}', "Write a list"),
         ("a.json", '{"1": {"id": "2"}}', "listed under"),
         ("a.json", '[{"id": 1, "a": ' + "[" * 5000 + "]" * 5000 + "}]", "nested"),

@@ -1,6 +1,8 @@
 """Reads JSON and JSON Lines as a stream. Below a record's own fields, every value stays as it is."""
 
+import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice, repeat
 from types import SimpleNamespace
 from typing import Any, TextIO
@@ -14,6 +16,8 @@ from operations.catalog.fields import quoted
 from operations.catalog.imports.items import Item, Source, Unreadable
 from operations.catalog.imports.options import column_name
 
+_ESCAPES = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(?P<half_a_pair>\\ud[89a-f]..)", re.IGNORECASE)
+_LONGEST_ESCAPE = 12
 _SHAPES = "Write a list of objects, or an object that has each record under its id."
 
 
@@ -37,7 +41,7 @@ def read_json(text: TextIO) -> Source:
 
 
 def _entries(text: TextIO) -> Iterator[Item]:
-    as_utf8, faults = SimpleNamespace(read=lambda size: text.read(size).encode()), list[str]()
+    as_utf8, faults = SimpleNamespace(read=partial(_read, text)), list[str]()
     start = [event for event, _ in islice(ijson.basic_parse(as_utf8, multiple_values=True), 3)]
     text.seek(0)
     if start[:1] == ["start_array"]:
@@ -50,6 +54,17 @@ def _entries(text: TextIO) -> Iterator[Item]:
         if faults:
             raise Unreadable(faults[0])
         yield Item(place, _fields(value), key)
+
+
+def _read(text: TextIO, size: int) -> bytes:
+    """ijson would turn half of a surrogate pair into another character without a word."""
+    pieces = [text.read(size)]
+    while "\\" in pieces[-1][-_LONGEST_ESCAPE:]:
+        pieces.append(text.read(_LONGEST_ESCAPE))
+    whole = "".join(pieces)
+    if half := next(filter(None, _ESCAPES.findall(whole)), None):
+        raise Unreadable(f"The text holds {half}, which is half of a surrogate pair.")
+    return whole.encode()
 
 
 def _explained(items: Iterator[Item]) -> Iterator[Item]:
