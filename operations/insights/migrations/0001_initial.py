@@ -7,87 +7,116 @@ import operations.base.clock
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
     dependencies = [
-        ('access', '0002_tenant_erased_until_tenant_retention'),
+        ("access", "0002_tenant_erased_until_tenant_retention"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='Tallied',
+            name="Tallied",
             fields=[
-                ('operation_id', models.UUIDField(primary_key=True, serialize=False)),
-                ('standing', models.TextField()),
+                ("operation_id", models.UUIDField(primary_key=True, serialize=False)),
+                ("standing", models.TextField()),
             ],
             options={
-                'db_table': 'tallied',
+                "db_table": "tallied",
             },
         ),
         migrations.CreateModel(
-            name='Tally',
+            name="Tally",
             fields=[
-                ('pk', models.CompositePrimaryKey('tenant_id', 'measure', 'day', 'tool', 'agent', 'model', 'prompt_version', 'name', blank=True, editable=False, primary_key=True, serialize=False)),
-                ('tenant_id', models.BigIntegerField()),
-                ('measure', models.TextField(db_collation='C')),
-                ('day', models.DateField()),
-                ('tool', models.TextField(db_collation='C')),
-                ('agent', models.TextField(db_collation='C')),
-                ('model', models.TextField(db_collation='C')),
-                ('prompt_version', models.TextField(db_collation='C')),
-                ('name', models.TextField(db_collation='C')),
-                ('count', models.BigIntegerField()),
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "tenant_id",
+                        "measure",
+                        "day",
+                        "tool",
+                        "agent",
+                        "model",
+                        "prompt_version",
+                        "name",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("tenant_id", models.BigIntegerField()),
+                ("measure", models.TextField(db_collation="C")),
+                ("day", models.DateField()),
+                ("tool", models.TextField(db_collation="C")),
+                ("agent", models.TextField(db_collation="C")),
+                ("model", models.TextField(db_collation="C")),
+                ("prompt_version", models.TextField(db_collation="C")),
+                ("name", models.TextField(db_collation="C")),
+                ("count", models.BigIntegerField()),
             ],
             options={
-                'db_table': 'tally',
+                "db_table": "tally",
             },
         ),
         migrations.CreateModel(
-            name='TallyCursor',
+            name="TallyCursor",
             fields=[
-                ('tenant', models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, primary_key=True, serialize=False, to='access.tenant')),
-                ('seal', models.BigIntegerField(default=0)),
+                (
+                    "tenant",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        primary_key=True,
+                        serialize=False,
+                        to="access.tenant",
+                    ),
+                ),
+                ("seal", models.BigIntegerField(default=0)),
             ],
             options={
-                'db_table': 'tally_cursor',
+                "db_table": "tally_cursor",
             },
         ),
         migrations.CreateModel(
-            name='Alert',
+            name="Alert",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('tool', models.TextField()),
-                ('code', models.TextField()),
-                ('at', models.DateTimeField(default=operations.base.clock.now)),
-                ('since', models.DateTimeField()),
-                ('proposals', models.BigIntegerField()),
-                ('denied', models.BigIntegerField()),
-                ('proposals_before', models.BigIntegerField()),
-                ('denied_before', models.BigIntegerField()),
-                ('agent', models.TextField()),
-                ('model', models.TextField()),
-                ('prompt_version', models.TextField()),
-                ('first_seen', models.DateField(null=True)),
-                ('tenant', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, to='access.tenant')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("tool", models.TextField()),
+                ("code", models.TextField()),
+                ("at", models.DateTimeField(default=operations.base.clock.now)),
+                ("since", models.DateTimeField()),
+                ("proposals", models.BigIntegerField()),
+                ("denied", models.BigIntegerField()),
+                ("proposals_before", models.BigIntegerField()),
+                ("denied_before", models.BigIntegerField()),
+                ("agent", models.TextField()),
+                ("model", models.TextField()),
+                ("prompt_version", models.TextField()),
+                ("first_seen", models.DateField(null=True)),
+                (
+                    "tenant",
+                    models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, to="access.tenant"),
+                ),
             ],
             options={
-                'db_table': 'alert',
-                'indexes': [models.Index(fields=['tenant', 'at'], name='alert_by_time')],
+                "db_table": "alert",
+                "indexes": [models.Index(fields=["tenant", "at"], name="alert_by_time")],
             },
         ),
         migrations.CreateModel(
-            name='Watch',
+            name="Watch",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('tool', models.TextField()),
-                ('history', models.TextField(default='{}')),
-                ('declines', models.JSONField(default=list)),
-                ('tenant', models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, to='access.tenant')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("tool", models.TextField()),
+                ("history", models.TextField(default="{}")),
+                ("declines", models.JSONField(default=list)),
+                (
+                    "tenant",
+                    models.ForeignKey(db_index=False, on_delete=django.db.models.deletion.PROTECT, to="access.tenant"),
+                ),
             ],
             options={
-                'db_table': 'watch',
-                'constraints': [models.UniqueConstraint(fields=('tenant', 'tool'), name='one_watch')],
+                "db_table": "watch",
+                "constraints": [models.UniqueConstraint(fields=("tenant", "tool"), name="one_watch")],
             },
         ),
     ]

@@ -1,4 +1,10 @@
-from django.urls import URLPattern
+from django.urls import path
+
+from operations.views.insights import autonomy, overview
 
 app_name = "insights"
-urlpatterns: list[URLPattern] = []
+urlpatterns = [
+    path("", overview.overview, name="overview"),
+    path("autonomy/", autonomy.rules, name="autonomy"),
+    path("autonomy/<slug:tool>/restore/", autonomy.restore, name="restore"),
+]
