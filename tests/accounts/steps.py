@@ -27,7 +27,8 @@ def choose(client, path, password=PASSWORD):
 
 
 def joined(tenant, handle, password=PASSWORD):
-    assert choose(client := Client(), invited(tenant, handle), password).status_code == 302
+    client = Client()
+    assert choose(client, invited(tenant, handle), password).status_code == 302
     return client
 
 

@@ -1,0 +1,78 @@
+"""Sends what is due, side by side and outside any transaction. A recipient that fails is tried again later."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import partial
+from uuid import UUID
+
+from django.conf import settings
+from django.core.mail import EmailMessage
+
+from approvals.models import Outbox
+from approvals.notifications import channels, gathering, inert, outboxes, wording
+from approvals.notifications.audience import Audience
+from approvals.notifications.news import News, Recipient, Topic, Way
+from operations.catalog.configuration import current_configuration
+
+AT_ONCE = 64
+_THREADS = {Way.MAIL: 4, Way.CHAT: AT_ONCE}  # All mail goes to one server, which may limit connections.
+Errand = Callable[[], bool]
+
+log = logging.getLogger(__name__)
+
+
+def send_mail() -> None:
+    if settings.SENDS_MAIL:
+        _send(Way.MAIL)
+
+
+def send_chat() -> None:
+    _send(Way.CHAT)
+
+
+def _send(way: Way) -> None:
+    by_tenant = defaultdict(list)
+    for box in outboxes.take(way, AT_ONCE):
+        by_tenant[box.tenant_id].append(box)
+    with ThreadPoolExecutor(_THREADS[way]) as threads:
+        errands = (each for tenant_id, boxes in by_tenant.items() for each in _errands(tenant_id, boxes))
+        running = {threads.submit(errand): box for box, errand in errands}
+        for done in as_completed(running):
+            box, sent = running[done], not done.exception() and done.result()
+            if not sent:
+                where = (way.value, box.id, box.tenant_id, box.tries)
+                log.warning("A notification by %s failed: outbox %d, tenant %d, try %d", *where, exc_info=done.exception())
+            outboxes.finish(box, sent=sent)
+
+
+def _errands(tenant_id: int, boxes: list[Outbox]) -> Iterator[tuple[Outbox, Errand]]:
+    """Leaves out what has been settled since it was gathered, and what its recipient may no longer act on."""
+    found = {(Topic(topic), UUID(each)) for box in boxes for topic in box.taken for each in box.taken[topic]["subjects"]}
+    news = gathering.standing(sorted(found))
+    audience = Audience(current_configuration(tenant_id), news)
+    hearers = [(each, set(audience.of(each))) for each in news]
+    for box in boxes:
+        taken = {(topic, each) for topic, tally in box.taken.items() for each in tally["subjects"]}
+        to = Recipient(box.way, box.name)
+        theirs = [each for each, hearing in hearers if to in hearing and (each.topic, str(each.subject)) in taken]
+        if errand := _errand(box, theirs, audience):
+            yield box, errand
+        else:
+            outboxes.finish(box, sent=None)
+
+
+def _errand(box: Outbox, news: list[News], audience: Audience) -> Errand | None:
+    if box.way == Way.MAIL and (address := audience.addresses.get(box.name)):
+        send, writer = partial(_mail, address), wording.Writer(audience.configuration, inert.for_mail, wording.SHOWN)
+    elif box.way == Way.CHAT and (channel := audience.channels.get(box.name)):
+        send = partial(channels.post, channel.url)
+        writer = wording.Writer(audience.configuration, inert.for_chat, wording.SHOWN_IN_CHAT)
+    else:
+        return None
+    return partial(send, *message) if (message := writer.message(news, box.taken)) else None
+
+
+def _mail(address: str, subject: str, body: str) -> bool:
+    return bool(EmailMessage(subject, body, to=[address], headers={"Auto-Submitted": "auto-generated"}).send())

@@ -1,0 +1,88 @@
+"""The words of one message. Its links open pages, and opening a page decides nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from django.conf import settings
+from django.template.loader import render_to_string
+from django.urls import reverse
+
+from approvals.notifications.news import Digest, News, Topic
+from operations.audit import events
+from operations.audit.models import Event
+from operations.catalog.configuration import Configuration
+
+SHOWN = 10
+SHOWN_IN_CHAT = 5
+# The heading, the page of one, and the page of all.
+_TOPICS = {
+    Topic.REVIEW: ("Outcome unknown, needs a person", "reviews:case", "reviews:queue"),
+    Topic.ESCALATED: ("Still waiting for approval", "approvals:operation", "approvals:inbox"),
+    Topic.EXPIRING: ("Expires soon", "approvals:operation", "approvals:inbox"),
+    Topic.WAITING: ("Needs approval", "approvals:operation", "approvals:inbox"),
+    Topic.ALERT: ("Alert", "", "insights:overview"),
+}
+
+
+@dataclass(frozen=True)
+class Item:
+    title: str
+    detail: str
+    url: str
+
+
+@dataclass(frozen=True)
+class Part:
+    heading: str
+    items: list[Item]
+    more: int
+    url: str
+
+
+@dataclass(frozen=True)
+class Writer:
+    configuration: Configuration
+    inert: Callable[[str], str]
+    most: int
+
+    def message(self, news: list[News], digest: Digest) -> tuple[str, str] | None:
+        """A subject and a body, unless all of the digest is known to be settled."""
+        parts = [
+            self._part(topic, [each for each in news if each.topic is topic], digest[topic]["more"])
+            for topic in Topic
+            if topic in digest
+        ]
+        if not (parts := [part for part in parts if part.items or part.more]):
+            return None
+        tenant = self.inert(self.configuration.name or self.configuration.slug)
+        body = render_to_string("notifications/message.txt", {"parts": parts})
+        return f"{tenant} · {_subject(parts)}", body.strip() + "\n"
+
+    def _part(self, topic: Topic, news: list[News], forgotten: int) -> Part:
+        items, (heading, _, page) = [self._item(each) for each in news[: self.most]], _TOPICS[topic]
+        return Part(heading, items, len(news) - len(items) + forgotten, self._url(page))
+
+    def _item(self, news: News) -> Item:
+        if (operation := news.operation) is None:
+            alert = events.detail_of(Event.objects.get(subject=news.subject, number=1))
+            title, text, path = (str(alert.get(key, "")) for key in ("title", "text", "path"))
+            url = f"{settings.PUBLIC_URL}/{quote(path.lstrip('/'), safe='/?&=%#')}"
+            return Item(self.inert(title), self.inert(text), url)
+        who = " for ".join(dict.fromkeys(filter(None, (operation.agent, operation.principal))))
+        detail = f"Proposed by {self.inert(who)}."
+        if news.topic is Topic.REVIEW:
+            detail += " It may have happened, and will not be sent again automatically."
+        elif operation.expires_at:
+            detail += f" Expires {operation.expires_at.astimezone(self.configuration.timezone):%-d %b, %H:%M %Z}."
+        return Item(self.inert(operation.summary), detail, self._url(_TOPICS[news.topic][1], operation.id))
+
+    def _url(self, page: str, *args: object) -> str:
+        return settings.PUBLIC_URL + reverse(page, args=(self.configuration.slug, *args))
+
+
+def _subject(parts: list[Part]) -> str:
+    match parts:
+        case [Part(heading, [only], 0)]:
+            return f"{heading}: {only.title}"
+    return "; ".join(f"{part.heading} ({len(part.items) + part.more:,})" for part in parts)

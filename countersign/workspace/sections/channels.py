@@ -1,0 +1,43 @@
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from approvals.notifications import channels
+from approvals.notifications.channels import ChannelSpec
+from countersign.workspace.section import IntegrationSection, World
+from operations.base.errors import Mistake
+from operations.base.specs import suggest
+from operations.base.values import JsonObject
+from operations.catalog.integrations import Entry
+
+
+@dataclass(frozen=True)
+class Channel:
+    entry: Entry
+    spec: ChannelSpec
+
+
+class Channels(IntegrationSection[Channel]):
+    key = channels.SECTION
+
+    def parse(self, entry: Entry) -> Channel:
+        return Channel(entry, ChannelSpec.read(entry.filled))
+
+    def entry(self, parsed: Channel) -> Entry:
+        return parsed.entry
+
+    def public(self, parsed: Channel) -> JsonObject:
+        return parsed.spec.model_dump(mode="json", exclude={"url"}, exclude_none=True)
+
+    def check(self, name: str, entry: Channel | None, world: World) -> Iterator[Mistake]:
+        if entry is None:
+            return
+        # `countersign check` runs with stand-ins for unset variables, and those make no real URL.
+        is_real = all(variable in world.environment for variable in entry.entry.variables)
+        if is_real and channels.service_at(entry.spec.url) is None:
+            yield Mistake(("url",), "Write a URL that Apprise knows, such as a Slack webhook's or json://host/path.")
+        for index, tool in enumerate(entry.spec.tools or ()):
+            if world.lacks("tools", tool):
+                yield Mistake(("tools", index), f"There is no tool {tool}. {suggest(tool, world.entries['tools'])}")
+
+
+SECTIONS = [Channels()]
