@@ -20,7 +20,9 @@ class Audience:
     def __init__(self, configuration: Configuration, news: Sequence[News]) -> None:
         self.configuration = configuration
         self.channels = channels_of(configuration.tenant_id)
-        self._escalates_to = {tool: set(each.spec.approval.escalate_to) for tool, each in configuration.contracts.items()}
+        self._escalates_to = {
+            tool: set(each.spec.approval.escalate_to) for tool, each in configuration.contracts.items()
+        }
         self._staff: list[Caller] = []
         self._owners: dict[str, Caller] = {}
         self.addresses: dict[str, str] = {}

@@ -1,5 +1,6 @@
 """Finds news in each tenant's seals and due reminders, and files it in outboxes in the same commit."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
@@ -15,6 +16,7 @@ from approvals.notifications.news import Digest, News, Recipient, Tally, Topic
 from operations.audit import seals
 from operations.audit.models import Seal
 from operations.base import clock, sql
+from operations.base.errors import Refusal
 from operations.catalog.configuration import Configuration, current_configuration
 from operations.core.store import reads
 from operations.lifecycle import State
@@ -47,11 +49,19 @@ CROSS JOIN LATERAL (
 _TOPICS = {State.AWAITING_APPROVAL.value: Topic.WAITING, State.MANUAL_REVIEW.value: Topic.REVIEW}
 Found = tuple[Topic, UUID]
 
+log = logging.getLogger(__name__)
+
 
 def gather() -> None:
     for _ in range(_TURNS):
         tenants = sql.value(_WITH_WORK, settings.SENDS_MAIL, clock.now()) or []
-        if not sum(_turn(tenant_id) for tenant_id in tenants):
+        has_more = False
+        for tenant_id in tenants:
+            try:
+                has_more |= _turn(tenant_id)
+            except Refusal as error:  # A channel whose secret cannot be read must not silence the other tenants.
+                log.warning("Notifications of tenant %d are held: %s", tenant_id, error)
+        if not has_more:
             return
 
 

@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
 from functools import partial
 from uuid import UUID
 
@@ -14,6 +15,7 @@ from approvals.models import Outbox
 from approvals.notifications import channels, gathering, inert, outboxes, wording
 from approvals.notifications.audience import Audience
 from approvals.notifications.news import News, Recipient, Topic, Way
+from operations.base.errors import Refusal
 from operations.catalog.configuration import current_configuration
 
 AT_ONCE = 64
@@ -37,19 +39,25 @@ def _send(way: Way) -> None:
     for box in outboxes.take(way, AT_ONCE):
         by_tenant[box.tenant_id].append(box)
     with ThreadPoolExecutor(_THREADS[way]) as threads:
-        errands = (each for tenant_id, boxes in by_tenant.items() for each in _errands(tenant_id, boxes))
-        running = {threads.submit(errand): box for box, errand in errands}
+        running = {}
+        for tenant_id, boxes in by_tenant.items():
+            with suppress(Refusal):  # Its channels cannot be read, which `gathering` reports. The lease brings it back.
+                running |= {threads.submit(errand): box for box, errand in _errands(tenant_id, boxes)}
         for done in as_completed(running):
             box, sent = running[done], not done.exception() and done.result()
             if not sent:
                 where = (way.value, box.id, box.tenant_id, box.tries)
-                log.warning("A notification by %s failed: outbox %d, tenant %d, try %d", *where, exc_info=done.exception())
+                log.warning(
+                    "A notification by %s failed: outbox %d, tenant %d, try %d", *where, exc_info=done.exception()
+                )
             outboxes.finish(box, sent=sent)
 
 
 def _errands(tenant_id: int, boxes: list[Outbox]) -> Iterator[tuple[Outbox, Errand]]:
     """Leaves out what has been settled since it was gathered, and what its recipient may no longer act on."""
-    found = {(Topic(topic), UUID(each)) for box in boxes for topic in box.taken for each in box.taken[topic]["subjects"]}
+    found = {
+        (Topic(topic), UUID(each)) for box in boxes for topic in box.taken for each in box.taken[topic]["subjects"]
+    }
     news = gathering.standing(sorted(found))
     audience = Audience(current_configuration(tenant_id), news)
     hearers = [(each, set(audience.of(each))) for each in news]

@@ -6,7 +6,6 @@ from urllib.parse import quote
 
 from django.conf import settings
 from django.template.loader import render_to_string
-from django.urls import reverse
 
 from approvals.notifications.news import Digest, News, Topic
 from operations.audit import events
@@ -15,13 +14,14 @@ from operations.catalog.configuration import Configuration
 
 SHOWN = 10
 SHOWN_IN_CHAT = 5
-# The heading, the page of one, and the page of all.
-_TOPICS = {
-    Topic.REVIEW: ("Outcome unknown, needs a person", "reviews:case", "reviews:queue"),
-    Topic.ESCALATED: ("Still waiting for approval", "approvals:operation", "approvals:inbox"),
-    Topic.EXPIRING: ("Expires soon", "approvals:operation", "approvals:inbox"),
-    Topic.WAITING: ("Needs approval", "approvals:operation", "approvals:inbox"),
-    Topic.ALERT: ("Alert", "", "insights:overview"),
+# The heading, the page of one, and the page of all. They are written out since `reverse` would load every page into
+# each worker; a test opens them.
+TOPICS = {
+    Topic.REVIEW: ("Outcome unknown, needs a person", "review/{}/", "review/"),
+    Topic.ESCALATED: ("Still waiting for approval", "operations/{}/", ""),
+    Topic.EXPIRING: ("Expires soon", "operations/{}/", ""),
+    Topic.WAITING: ("Needs approval", "operations/{}/", ""),
+    Topic.ALERT: ("Alert", "", "insights/"),
 }
 
 
@@ -57,10 +57,10 @@ class Writer:
             return None
         tenant = self.inert(self.configuration.name or self.configuration.slug)
         body = render_to_string("notifications/message.txt", {"parts": parts})
-        return f"{tenant} · {_subject(parts)}", body.strip() + "\n"
+        return f"[{tenant}] {_subject(parts)}", body.strip() + "\n"
 
     def _part(self, topic: Topic, news: list[News], forgotten: int) -> Part:
-        items, (heading, _, page) = [self._item(each) for each in news[: self.most]], _TOPICS[topic]
+        items, (heading, _, page) = [self._item(each) for each in news[: self.most]], TOPICS[topic]
         return Part(heading, items, len(news) - len(items) + forgotten, self._url(page))
 
     def _item(self, news: News) -> Item:
@@ -75,10 +75,10 @@ class Writer:
             detail += " It may have happened, and will not be sent again automatically."
         elif operation.expires_at:
             detail += f" Expires {operation.expires_at.astimezone(self.configuration.timezone):%-d %b, %H:%M %Z}."
-        return Item(self.inert(operation.summary), detail, self._url(_TOPICS[news.topic][1], operation.id))
+        return Item(self.inert(operation.summary), detail, self._url(TOPICS[news.topic][1].format(operation.id)))
 
-    def _url(self, page: str, *args: object) -> str:
-        return settings.PUBLIC_URL + reverse(page, args=(self.configuration.slug, *args))
+    def _url(self, page: str) -> str:
+        return f"{settings.PUBLIC_URL}/t/{self.configuration.slug}/{page}"
 
 
 def _subject(parts: list[Part]) -> str:

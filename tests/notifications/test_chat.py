@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 from approvals.models import Outbox
 from approvals.notifications import inert, outboxes
 from countersign.workspace import applying
+from countersign.workspace.sections.channels import Channels
 from operations.audit.models import Event
 from operations.base import text
 from operations.base.errors import Refusal
 from operations.catalog.models import Integration
-from tests.stack.waiting import until
+from tests.stack.waiting import eventually
 
 NASTY = "Da\u200bna\u202e\nBcc: x <!channel> @everyone <b>[pay](https://evil.example/x) *now*"
 
@@ -37,14 +38,14 @@ def test_a_channel_hears_only_its_own_tenant_and_tools(harbor, travel, chat, not
     harbor.refund(10_000), travel.ask()
     notify()
     assert [(path, post["title"].partition(":")[0]) for path, post in chat.posts] == [
-        ("/a", "OptiVerse Travel · Needs approval")
+        ("/a", "[OptiVerse Travel] Needs approval")
     ]
 
 
 def test_a_stalled_channel_holds_up_no_other(harbor, chat, notify):
     harbor.apply(channels={"a": {"url": chat.at("stalled")}, "b": {"url": chat.at("team")}})
     harbor.refund(10_000)
-    threading.Thread(target=lambda: (until(lambda: chat.posts), chat.release.set())).start()
+    threading.Thread(target=lambda: (eventually(lambda: chat.posts), chat.release.set())).start()
     notify()
     assert [path for path, _ in chat.posts] == ["/team", "/stalled"]
 
@@ -58,7 +59,7 @@ def test_a_dead_channel_gets_one_message_when_it_is_back_or_is_given_up(harbor, 
     chat.failing.remove("/back")
     for attempt in range(2, outboxes.TRIES):
         notify(minutes=2 ** (attempt + 1))
-    assert [post["title"] for _, post in chat.posts] == ["Harbor Goods · Needs approval (2)"]
+    assert [post["title"] for _, post in chat.posts] == ["[Harbor Goods] Needs approval (2)"]
     assert not Outbox.objects.filter(due_at__isnull=False).exists()
 
 
@@ -94,6 +95,21 @@ def test_a_url_is_secret(harbor):
     file = json.dumps({"tenant": "harbor", "channels": {"team": {"url": "json://127.0.0.1:9/${HOOK}"}}})
     printed = applying.apply(file, "change.yaml", {"HOOK": "hush-hush"})
     assert "hush-hush" not in str([printed, *Integration.objects.values(), *Event.objects.values()])
+
+
+def test_an_export_keeps_no_part_of_a_url(harbor):
+    harbor.apply(channels={"team": {"url": "https://ntfy.sh/hush"}})
+    exported = Channels().exported(harbor.id, "team", Channels().stored(harbor.id, None)["team"])
+    assert re.fullmatch(r"\$\{\w+\}", exported["url"])
+
+
+def test_a_tenant_whose_channel_cannot_be_read_silences_no_other(harbor, travel, chat, notify):
+    for tenant in (harbor, travel):
+        tenant.apply(channels={"team": {"url": chat.at(tenant.slug)}})
+    Integration.objects.filter(tenant_id=harbor.id, section="channels").update(encrypted="under another key")
+    harbor.refund(10_000), travel.ask()
+    notify()
+    assert [path for path, _ in chat.posts] == ["/optiverse"]
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
 import re
+from uuid import uuid4
 
 from django.test import Client
+from django.urls import resolve
 
 from approvals.models import Outbox, Reminder
-from approvals.notifications import gathering, outboxes, sending
+from approvals.notifications import gathering, outboxes, sending, wording
 from approvals.notifications.news import REMEMBERED, Way
 from operations.audit import events
 from tests.browser import signed_in
@@ -24,7 +26,7 @@ def test_approvers_hear_once_of_what_waits_however_often_it_is_replayed(harbor, 
     operation = harbor.refund(10_000, key="one")
     notify()
     (message,) = mailbox.to(SAM)
-    assert message["Subject"] == f"Harbor Goods · Needs approval: {operation['preview']['summary']}"
+    assert message["Subject"] == f"[Harbor Goods] Needs approval: {operation['preview']['summary']}"
     assert f"/t/harbor/operations/{operation['id']}/" in message.get_content()
     assert told(mailbox) == [KIM, SAM]
     harbor.refund(10_000, key="one")
@@ -126,7 +128,7 @@ def test_admins_hear_of_alerts(harbor, mailbox, notify, settings):
     detail = {"title": "Denials rose", "text": "From 2% to 40%.", "path": "/t/harbor/insights/?tool=a b"}
     events.record(tenant_id=harbor.id, actor="system", event="drift", about="alerts/drift", detail=detail)
     notify()
-    assert mailbox[0]["Subject"] == "Harbor Goods · Alert: Denials rose"
+    assert mailbox[0]["Subject"] == "[Harbor Goods] Alert: Denials rose"
     assert f"From 2% to 40%.\r\n  {settings.PUBLIC_URL}/t/harbor/insights/?tool=a%20b" in mailbox[0].get_content()
     assert told(mailbox) == [ADA]
 
@@ -154,3 +156,9 @@ def test_with_no_mail_server_and_no_channel_nothing_is_stored(harbor, notify):
     harbor.refund(10_000)
     notify()
     assert (Outbox.objects.count(), Reminder.objects.count()) == (0, 0)
+
+
+def test_every_link_names_a_page():
+    pages = {page.format(uuid4()) for _, *paths in wording.TOPICS.values() for page in paths}
+    reached = {resolve(f"/t/harbor/{page}").view_name for page in pages}
+    assert reached == {"approvals:inbox", "approvals:operation", "reviews:queue", "reviews:case", "insights:overview"}

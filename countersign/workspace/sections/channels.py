@@ -3,6 +3,7 @@ from dataclasses import dataclass
 
 from approvals.notifications import channels
 from approvals.notifications.channels import ChannelSpec
+from countersign.workspace import secrecy
 from countersign.workspace.section import IntegrationSection, World
 from operations.base.errors import Mistake
 from operations.base.specs import suggest
@@ -27,6 +28,12 @@ class Channels(IntegrationSection[Channel]):
 
     def public(self, parsed: Channel) -> JsonObject:
         return parsed.spec.model_dump(mode="json", exclude={"url"}, exclude_none=True)
+
+    def _without_secrets(self, tenant_id: int, name: str, parsed: Channel) -> Entry:
+        """Any part of the URL may be what opens the channel, so an export keeps none of it."""
+        url = Entry({"secret": parsed.entry.written["url"]}, parsed.entry.variables)
+        hidden = secrecy.without_secrets(url, name, f"{tenant_id}/{self.key}")
+        return Entry({**parsed.entry.written, "url": hidden.written["secret"]}, hidden.variables)
 
     def check(self, name: str, entry: Channel | None, world: World) -> Iterator[Mistake]:
         if entry is None:
