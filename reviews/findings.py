@@ -7,7 +7,10 @@ from msgspec.structs import replace
 
 from operations.access.callers import Caller
 from operations.access.matrix import Right
-from operations.base.errors import Conflict, Forbidden, Invalid
+from operations.audit.models import Event
+from operations.base.errors import Conflict, Forbidden, Invalid, TooMany
+from operations.base.values import JsonObject
+from operations.catalog.configuration import Configuration
 from operations.core import caps, visibility
 from operations.core.change import Change
 from operations.core.operation import Ask, Doubt, Operation, Reason
@@ -15,6 +18,8 @@ from operations.core.revising import expect
 from operations.core.store.reads import Situation
 from operations.core.verdict import strongest_first
 from operations.lifecycle import Move, State
+
+ENTRIES_IN_A_CASE = 1_000
 
 
 class Finding(StrEnum):
@@ -32,13 +37,26 @@ def why_not_reviewer(caller: Caller, operation: Operation) -> str | None:
     )
 
 
-def resolve(caller: Caller, operation_id: UUID, *, finding: Finding, note: str, receipt: str = "") -> Operation:
+def attempts_of(operation: Operation) -> int:
+    return operation.attempt.number if operation.attempt else 0
+
+
+def must_review(caller: Caller, operation: Operation) -> None:
+    if objection := why_not_reviewer(caller, operation):
+        raise Forbidden(objection)
+    expect(operation, [State.MANUAL_REVIEW])
+
+
+def resolve(
+    caller: Caller, operation_id: UUID, *, finding: Finding, note: str, receipt: str = "", attempts: int | None = None
+) -> Operation:
+    """`attempts` is how many the reviewer knew of. Evidence about those says nothing of a later one."""
     note, receipt = note.strip(), receipt.strip()
 
     def decide(caller: Caller, change: Change, situation: Situation) -> None:
-        if objection := why_not_reviewer(caller, change.operation):
-            raise Forbidden(objection)
-        expect(change.operation, [State.MANUAL_REVIEW])
+        must_review(caller, change.operation)
+        if attempts not in (None, attempts_of(change.operation)):
+            raise Conflict("Another attempt was made since you looked. Check what became of that one.", code="stale")
         if not note:
             raise Invalid("Give a note of the evidence.")
         if (finding is Finding.HAPPENED) != bool(receipt):
@@ -49,11 +67,19 @@ def resolve(caller: Caller, operation_id: UUID, *, finding: Finding, note: str, 
             case Finding.DID_NOT_HAPPEN:
                 _rule_out(change, note)
             case Finding.STILL_UNKNOWN:
-                change.note("still_unknown", effect="unknown", detail={"note": note})
+                add_entry(change, "still_unknown", effect="unknown", detail={"note": note})
             case Finding.SEND_AGAIN:
                 _send_again(change, situation, caller.principal.handle, note)
 
     return visibility.act_on(caller, operation_id, decide)
+
+
+def add_entry(change: Change, event: str, *, effect: str = "none", detail: JsonObject | None = None) -> None:
+    """A reviewer's event that leaves the case open."""
+    theirs = Event.objects.filter(subject=change.operation.id, before=State.MANUAL_REVIEW, after=State.MANUAL_REVIEW)
+    if theirs.count() >= ENTRIES_IN_A_CASE:
+        raise TooMany(f"A case holds at most {ENTRIES_IN_A_CASE:,} notes and checks. It can still be settled.")
+    change.note(event, effect=effect, detail=detail)
 
 
 def _rule_out(change: Change, note: str) -> None:
@@ -64,10 +90,19 @@ def _rule_out(change: Change, note: str) -> None:
     change.move(Move.RULE_OUT, Reason("did_not_happen", note), shares=caps.given_back(change.operation.shares))
 
 
+def why_not_again(configuration: Configuration, operation: Operation) -> str | None:
+    if operation.proposal.is_erased:
+        return "Its content has been erased, so it cannot be sent again."
+    if operation.tool not in configuration.contracts:
+        return f"The tool {operation.tool} no longer exists, so this cannot be sent again."
+    return None
+
+
 def _send_again(change: Change, situation: Situation, reviewer: str, note: str) -> None:
     operation = change.operation
-    if (contract := situation.configuration.contracts.get(operation.tool)) is None:
-        raise Conflict(f"The tool {operation.tool} no longer exists, so this cannot be sent again.", code="wrong_state")
+    if objection := why_not_again(situation.configuration, operation):
+        raise Conflict(objection, code="wrong_state")
+    contract = situation.configuration.contracts[operation.tool]
     doubt, route, terms = operation.doubt or Doubt(change.now), contract.route, contract.spec.approval
     if doubt.fingerprint != route.fingerprint:
         doubt = replace(doubt, fingerprint=route.fingerprint, deduplicates_until=None)

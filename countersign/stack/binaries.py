@@ -18,20 +18,31 @@ DEBIAN_POSTGRES = Path("/usr/lib/postgresql")
 
 def postgres_programs(account: Account, major: int | None) -> Path:
     """The folder that holds `postgres` and `initdb`, of the given major version or else of any that will do."""
-    on_path = [Path(found).resolve()] if (found := shutil.which("postgres")) else []
-    for program in (*on_path, *sorted(DEBIAN_POSTGRES.glob("*/bin/postgres"), reverse=True)):
-        version = _major_version(program, account)
+    return _postgres_folder("postgres", account, major, instead="set DATABASE_URL")
+
+
+def postgres_client(name: str, major: int) -> Path:
+    """Such as `pg_dump`, of the server's own major version: an older one refuses, and a newer one writes newer SQL."""
+    ourselves = Account(os.geteuid(), os.getegid())
+    return _postgres_folder(name, ourselves, major, instead=f"put its {name} on the path") / name
+
+
+def _postgres_folder(name: str, account: Account, major: int | None, *, instead: str) -> Path:
+    on_path = [Path(found).resolve()] if (found := shutil.which(name)) else []
+    for program in (*on_path, *sorted(DEBIAN_POSTGRES.glob(f"*/bin/{name}"), reverse=True)):
+        # Debian's clients on the path are links to one wrapper of another name.
+        version = _major_version(program, account) if program.name == name else 0
         if version == major or (major is None and version >= OLDEST_POSTGRES):
             return program.parent
     major = major or INSTALLED_POSTGRES
-    return _installed(f"postgresql-{major}", f"postgresql {major}.*", instead="DATABASE_URL")
+    return _installed(f"postgresql-{major}", f"postgresql {major}.*", instead=instead)
 
 
 def valkey_program(account: Account) -> Path:
     for name in ("valkey-server", "redis-server"):
         if (found := shutil.which(name)) and _major_version(Path(found), account):
             return Path(found).absolute()
-    return _installed("valkey", "valkey-server", instead="BROKER_URL") / "valkey-server"
+    return _installed("valkey", "valkey-server", instead="set BROKER_URL") / "valkey-server"
 
 
 def cache_folder() -> Path:
@@ -83,5 +94,5 @@ def _install(spec: str, prefix: Path, *, instead: str) -> None:
         asyncio.run(fetch())
     except Exception as error:  # Rattler's errors share no base class.
         raise CannotStart(
-            f"Could not install {spec}: {error}\nInstall it with the system's package manager, or set {instead}."
+            f"Could not install {spec}: {error}\nInstall it with the system's package manager, or {instead}."
         ) from error

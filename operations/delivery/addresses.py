@@ -26,6 +26,11 @@ def check_url(url: str) -> str:
     return url
 
 
+def fits(template: str, filled: str) -> bool:
+    """Whether filling this address's holes could have given that one. What fills a hole is percent-encoded."""
+    return re.fullmatch(r"[\w.~%-]+".join(map(re.escape, HOLE.split(template))), filled) is not None
+
+
 @dataclass(frozen=True)
 class Address:
     shown: str

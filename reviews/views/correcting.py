@@ -2,7 +2,6 @@
 
 from uuid import UUID
 
-import msgspec
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -23,8 +22,7 @@ def correct(request: PageRequest, id: UUID) -> HttpResponse:
     if remedies.is_taken:
         return _taken(request, operation)
     verdict = corrections.foresee(request.caller, operation)
-    body = msgspec.json.decode(verdict.plan.content.body) if verdict.plan else None
-    context = {"operation": operation, "verdict": verdict, "body": body, "key": remedies.key}
+    context = {"operation": operation, "verdict": verdict, "key": remedies.key}
     return render(request, "reviews/correct.html", context)
 
 

@@ -1,0 +1,1 @@
+"""Backing the database up, and bringing a backup back without sending anything twice."""

@@ -1,0 +1,96 @@
+"""What a reviewer does on the way to a finding: take a case, keep notes, and ask the destination again."""
+
+from datetime import timedelta
+from uuid import UUID
+
+from django.db import connection, transaction
+from msgspec.structs import replace
+
+from operations.access.callers import Caller
+from operations.base import clock
+from operations.base.errors import Conflict, Invalid
+from operations.catalog.configuration import Configuration, configuration_for
+from operations.catalog.routes import Route
+from operations.core import visibility
+from operations.core.change import Change
+from operations.core.operation import Operation
+from operations.core.store.reads import Situation
+from operations.delivery import addresses, courier, errands, reports
+from operations.delivery.reconciliation import Inquiry
+from reviews.findings import add_entry, must_review
+from reviews.models import ReviewCase
+
+LONGEST_CHECK = timedelta(seconds=30)
+
+
+def take(caller: Caller, operation_id: UUID, *, from_another: bool = False) -> Operation:
+    """Ownership tells others who is looking. Any reviewer may still give the finding."""
+    return _set_owner(caller, operation_id, caller.principal.handle, from_another)
+
+
+def release(caller: Caller, operation_id: UUID) -> Operation:
+    return _set_owner(caller, operation_id, "", from_another=False)
+
+
+@transaction.atomic
+def _set_owner(caller: Caller, operation_id: UUID, owner: str, from_another: bool) -> Operation:
+    must_review(caller, operation := visibility.get(caller, operation_id))
+    case, _ = ReviewCase.objects.select_for_update().get_or_create(pk=operation_id, tenant_id=caller.tenant_id)
+    if case.owner == owner:
+        return operation
+    if case.owner not in ("", caller.principal.handle) and not from_another:
+        raise Conflict(f"{case.owner} has this case.", code="owned")
+    case.owner = owner
+    case.save(update_fields=["owner"])
+    return _enter(caller, operation_id, "case_taken" if owner else "case_released")
+
+
+def add_note(caller: Caller, operation_id: UUID, note: str) -> Operation:
+    if not note.strip():
+        raise Invalid("Write something in the note.")
+    return _enter(caller, operation_id, "note", note.strip())
+
+
+def _enter(caller: Caller, operation_id: UUID, event: str, note: str = "") -> Operation:
+    def decide(caller: Caller, change: Change, situation: Situation) -> None:
+        must_review(caller, change.operation)
+        add_entry(change, event, detail={"note": note} if note else None)
+
+    return visibility.act_on(caller, operation_id, decide)
+
+
+def why_not_check(configuration: Configuration, operation: Operation) -> str | None:
+    route, content = configuration.routes.get(operation.destination), operation.proposal.content
+    if route is None:
+        return "Its destination no longer exists."
+    if route.lookup is None:
+        return "This destination cannot be asked what became of a request."
+    if operation.proposal.is_erased:
+        return "Its content has been erased, so it cannot be looked up."
+    if route.address_seal != content.address_seal or not addresses.fits(route.address, content.address or ""):
+        return "The destination now has another address, which knows nothing of this request."
+    return None
+
+
+def check_again(caller: Caller, operation_id: UUID) -> Operation:
+    """Make one look-up, which sends nothing. A receipt settles the case, and no other answer moves it."""
+    configuration = configuration_for(caller)
+    must_review(caller, operation := visibility.get(caller, operation_id))
+    if objection := why_not_check(configuration, operation):
+        raise Conflict(objection, code="no_lookup")
+    operation = _enter(caller, operation_id, "check_requested")
+    route = _as_trusted(configuration.routes[operation.destination], operation)
+    deadline = clock.now() + min(route.timeout, LONGEST_CHECK)
+    inquiry = Inquiry(operation, route, operation.outgoing_key(configuration.slug), deadline)
+    errand = errands.looking_up(inquiry)
+    if not connection.in_atomic_block:
+        connection.close()  # Back to the pool, or a few checks on a slow destination would stall every page.
+    reports.record_now(courier.run_now(errand))
+    return visibility.get(caller, operation_id)
+
+
+def _as_trusted(route: Route, operation: Operation) -> Route:
+    """Under other settings, such as another account's key, "not found" shows nothing."""
+    if route.lookup is None or (operation.doubt and operation.doubt.fingerprint == route.fingerprint):
+        return route
+    return replace(route, lookup=replace(route.lookup, conclusive=False))

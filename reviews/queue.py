@@ -1,0 +1,88 @@
+"""The operations that wait for a reviewer."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+
+from operations.access.callers import Caller
+from operations.access.matrix import ANY_TOOL, Right
+from operations.base.errors import Invalid
+from operations.core import visibility
+from operations.core.operation import Operation
+from operations.core.store import reads
+from operations.lifecycle import State
+from operations.models import OperationRow
+from reviews.models import ReviewCase
+
+PAGE = 50
+
+
+class Order(StrEnum):
+    AGE = auto()
+    AMOUNT = auto()
+
+
+class Whose(StrEnum):
+    ALL = auto()
+    MINE = auto()
+    UNASSIGNED = auto()
+
+
+@dataclass(frozen=True)
+class Page:
+    operations: list[Operation]
+    owners: dict[UUID, str]
+    next: UUID | None
+
+
+def _tools(caller: Caller) -> set[str]:
+    return visibility.tools_with(caller, Right.VIEW, Right.APPROVE, Right.RESOLVE)
+
+
+def is_open_to(caller: Caller, operation: Operation) -> bool:
+    """A case holds staff's notes and the destination's own words, so having proposed it is not enough."""
+    return not _tools(caller).isdisjoint((operation.tool, ANY_TOOL))
+
+
+def _open_to(caller: Caller) -> QuerySet[OperationRow]:
+    rows, tools = OperationRow.objects.filter(tenant_id=caller.tenant_id), _tools(caller)
+    return rows if ANY_TOOL in tools else rows.filter(tool__in=tools)
+
+
+def waiting(caller: Caller, whose: Whose = Whose.ALL) -> QuerySet[OperationRow]:
+    rows = _open_to(caller).filter(state=State.MANUAL_REVIEW)
+    cases = ReviewCase.objects.filter(tenant_id=caller.tenant_id).values("pk")
+    match whose:
+        case Whose.MINE:
+            return rows.filter(id__in=cases.filter(owner=caller.principal.handle))
+        case Whose.UNASSIGNED:
+            return rows.exclude(id__in=cases.filter(owner__gt=""))
+    return rows
+
+
+def being_checked(caller: Caller) -> QuerySet[OperationRow]:
+    return _open_to(caller).filter(state__in=(State.FAILED_UNKNOWN, State.RECONCILING))
+
+
+def page(caller: Caller, order: Order, whose: Whose, after: UUID | None = None, size: int = PAGE) -> Page:
+    rows = waiting(caller, whose)
+    if order is Order.AGE:
+        rows = rows.filter(id__gt=after or UUID(int=0)).order_by("id")
+    else:
+        rows = rows.filter(_smaller_than(caller, after) if after else Q()).order_by("-amount_minor", "id")
+    ids = list(rows.values_list("id", flat=True)[: size + 1])
+    shown = ids[:size]
+    return Page(reads.operations(shown), owners_of(shown), shown[-1] if len(ids) > size else None)
+
+
+def _smaller_than(caller: Caller, after: UUID) -> Q:
+    if (amount := _open_to(caller).filter(id=after).values_list("amount_minor", flat=True).first()) is None:
+        raise Invalid("That cursor is not from this list.")
+    return Q(amount_minor__lte=amount) & (Q(amount_minor__lt=amount) | Q(id__gt=after))
+
+
+def owners_of(ids: Iterable[UUID]) -> dict[UUID, str]:
+    return dict(ReviewCase.objects.filter(pk__in=list(ids), owner__gt="").values_list("pk", "owner"))

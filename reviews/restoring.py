@@ -1,0 +1,93 @@
+"""Makes a restored database admit what it cannot know: all that happened after its backup was taken."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+from msgspec.structs import replace
+
+from operations.access.changes import Admin
+from operations.access.models import Tenant
+from operations.audit.models import Event
+from operations.base import clock
+from operations.catalog.configuration import PauseScope, current_configuration
+from operations.catalog.models import Fallback
+from operations.core import pauses, policy, versions
+from operations.core.change import Change
+from operations.core.operation import Doubt, Operation, Reason, Share
+from operations.core.store import reads, writes
+from operations.core.store.reads import Situation
+from operations.lifecycle import UNFINISHED, WAITING, Move
+from operations.models import OperationRow
+from reviews.findings import attempts_of
+
+RESTORED = Reason("restored", "The database was restored from a backup. This may have been sent after it was taken.")
+_BATCH = 500
+
+
+@dataclass(frozen=True)
+class Marked:
+    tenant: str
+    last_event_at: datetime
+    operations: int
+    supervised_tools: list[str]
+
+
+def mark_all() -> list[Marked]:
+    """Call it in the transaction that loads the backup, so that no worker ever sees the one without the other."""
+    return [_mark_tenant(tenant) for tenant in Tenant.objects.order_by("slug")]
+
+
+def _mark_tenant(tenant: Tenant) -> Marked:
+    times = Event.objects.filter(tenant_id=tenant.id).order_by("-at").values_list("at", flat=True)
+    as_of = times.first() or clock.now()
+    admin = Admin(tenant.id, reason="Restored from a backup. Settle the cases in manual review before resuming.")
+    admin.log("restore", "backups", last_event_at=as_of.isoformat())
+    supervised = _supervise(admin, as_of)
+    pauses.pause(admin, PauseScope.TENANT)
+    ids = list(OperationRow.objects.filter(tenant_id=tenant.id, state__in=UNFINISHED).values_list("id", flat=True))
+    for start in range(0, len(ids), _BATCH):
+        _mark_batch(tenant.id, ids[start : start + _BATCH], as_of)
+    return Marked(tenant.slug, as_of, len(ids), supervised)
+
+
+def _supervise(admin: Admin, as_of: datetime) -> list[str]:
+    """An agent may repeat a key that the backup never saw. Unless the destination would notice, a person must."""
+    now, configuration = clock.now(), current_configuration(admin.tenant_id)
+    last = f"{as_of.astimezone(configuration.timezone):%d %b %Y, %H:%M %Z}"
+    because = f"The database was restored, and lacks what was sent after {last}. Check that this is no repeat."
+    tools = []
+    for name, contract in configuration.contracts.items():
+        window = contract.route.deduplicates_for
+        # Half, so that the window still has time to run when the agents come back.
+        if not contract.spec.always_asks and (window is None or as_of + window / 2 < now):
+            Fallback.objects.update_or_create(tenant_id=admin.tenant_id, tool=name, defaults={"because": because})
+            admin.log("fall_back", f"tools/{name}", because=because)
+            tools.append(name)
+    return tools
+
+
+def _mark_batch(tenant_id: int, ids: list[UUID], as_of: datetime) -> None:
+    situation, now = reads.situation(tenant_id, ids), clock.now()
+    changes = [Change(operation, now) for operation in situation.operations]
+    for change in changes:
+        operation = change.operation
+        route = situation.configuration.routes.get(operation.destination)
+        settings = operation.doubt or operation.attempt or route
+        # With no window and nobody's "send again", nothing can leave until a reviewer asks anew.
+        doubt = Doubt(operation.doubt.since if operation.doubt else now, None, settings.fingerprint if settings else "")
+        shares = operation.shares + _shares_not_counted(operation, situation, as_of)
+        change.note(RESTORED.code, effect="unknown", detail={"because": RESTORED.detail}, doubt=doubt, shares=shares)
+        if operation.state in WAITING:
+            change.move(Move.DIVERT, Reason(RESTORED.code))
+    if len(writes.write_many(changes)) < len(changes):
+        raise writes.Contended
+
+
+def _shares_not_counted(operation: Operation, situation: Situation, as_of: datetime) -> tuple[Share, ...]:
+    """What the gate would have taken from the caps. A finding that it did not happen gives them back."""
+    if operation.state not in WAITING or (operation.doubt and not operation.doubt.send_again_by):
+        return ()
+    request = versions.request_of(operation, situation.proposer_of(operation))
+    plan = policy.decide(situation.configuration, request, situation.ledger, as_of).plan
+    return tuple(replace(share, attempt=attempts_of(operation)) for share in plan.shares) if plan else ()
