@@ -20,6 +20,7 @@ def running(port: int, say: Callable[[str], None]) -> Iterator[Supervisor]:
     _set_apart(folder)
     _refuse_real_database()
     with serving(port=port) as supervisor, simulating(_simulator_port(folder)) as simulator:
+        from countersign import celery  # noqa: F401  # So that the bell rings on the demo's own broker.
         from countersign.demo import story
 
         story.tell(simulator, say)

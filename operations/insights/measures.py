@@ -8,6 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from operations.base import sql
+from operations.core import asks
 from operations.lifecycle import UNKNOWN, State
 
 # A bucket is named by its index here, and holds what is at most that bound. One more holds the rest.
@@ -55,6 +56,7 @@ class Standing(msgspec.Struct, array_like=True, frozen=True):
     asks: tuple[str, ...]
     amount: str
     decision: str
+    is_declined_spot_check: bool
     wait: int | None
     destination: str
     was_unknown: bool
@@ -127,6 +129,7 @@ STANDING = f"""json_build_array(
     CASE WHEN first.verdict = 'ask' THEN first.codes ELSE ARRAY[]::text[] END,
     CASE WHEN first.verdict = 'ask' THEN {_FIRST_AMOUNT} ELSE '' END,
     CASE WHEN {_DECLINED} THEN 'declined' WHEN {_EDITED} THEN 'edited' WHEN {_APPROVED} THEN 'approved' ELSE '' END,
+    {_DECLINED} AND o.asks @? '$[*].code ? (@ == "{asks.SPOT_CHECK}")',
     {_bucket(f"date_part('epoch', {_DECIDED_AT} - o.created_at)", WAIT_BOUNDS_S)},
     o.destination, o.doubt IS NOT NULL, {_bucket(SEND_MS, SEND_BOUNDS_MS)}
 )::text"""

@@ -92,6 +92,6 @@ class Alert(models.Model):
     def figures(self) -> str:
         now, before = self.denied / self.proposals, self.denied_before / self.proposals_before
         return (
-            f"It blocked {self.denied:,} of the last {self.proposals:,} proposals ({now:.1%}), "
+            f"It blocked {self.denied:,} of {self.proposals:,} proposals in a row ({now:.1%}), "
             f"against {before:.1%} before."
         )

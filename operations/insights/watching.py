@@ -63,7 +63,7 @@ def _new_version(terms: FallbackTerms, shifts: list[Shift]) -> str:
 def _declined(terms: FallbackTerms, shifts: list[Shift], row: Watch) -> str:
     if not (most := terms.declined_spot_checks):
         return ""
-    count = sum(s.count for s in shifts if asks.SPOT_CHECK in s.after.asks and s.after.outcome == "declined")
+    count = sum(shift.count for shift in shifts if shift.after.is_declined_spot_check)
     now = clock.now().timestamp()
     row.declines = [at for at in row.declines if now - at < DECLINES_COUNT_FOR.total_seconds()]
     row.declines += [now] * min(count, most)

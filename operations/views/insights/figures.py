@@ -17,6 +17,7 @@ from operations.views.insights.charts import Chart, Series
 from operations.views.insights.lens import Figure, Lens
 
 REASONS_CHARTED, SOURCES_LISTED = 5, 20
+_FEWEST_DAYS = 14
 _OUTCOMES = {
     "alone": ("Ran alone", "c1", {"verdict": "allow", "state": State.COMPLETED.value}),
     "approved": ("Approved", "c3", {"verdict": "ask", "state": State.COMPLETED.value}),
@@ -63,7 +64,9 @@ class Figures:
     def _chart(self, counts: Counts, named: dict[str, Series], rest: str, **filters: str) -> Chart:
         others = {name for name, _ in counts} - named.keys()
         series = [*named.values(), *([self._series(counts, others, rest, "c0", **filters)] if others else [])]
-        return Chart(self.lens.selection.days, series, self._newest_prompt)
+        days = self.lens.selection.days
+        start = min(*self._each_day, days[-_FEWEST_DAYS:][0], days[-1])
+        return Chart([day for day in days if day >= start], series, self._newest_prompt)
 
     @cached_property
     def outcomes(self) -> Chart:
