@@ -1,0 +1,1 @@
+"""`countersign bench`: times the real stack, with every rail on, on throw-away data."""

@@ -1,0 +1,112 @@
+"""Throughput and latency, alone and beside a troublesome neighbour."""
+
+import asyncio
+import itertools
+import statistics
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager
+
+from countersign.benchmark.stand import Client, Destination, arguments_for, refs
+from operations.base.errors import Conflict
+
+CLIENTS = 16
+_LONGEST_FLOOD = 50_000
+
+
+def percentile(samples_s: list[float], percent: int) -> float:
+    """In milliseconds."""
+    return statistics.quantiles(samples_s, n=100)[percent - 1] * 1000
+
+
+async def _lifecycles(client: Client, todo: Iterator[int]) -> None:
+    for ref in todo:
+        await client.approve(await client.propose(ref))
+
+
+async def throughput(client: Client, destination: Destination, count: int, delay_s: float = 0) -> float:
+    """Lifecycles a second, from the first proposal until the last completion is recorded."""
+    destination.delay_s[client.cast.slug], mine = delay_s, list(itertools.islice(refs, count))
+    started, todo = time.perf_counter(), iter(mine)
+    await asyncio.gather(*(_lifecycles(client, todo) for _ in range(CLIENTS)))
+    for ref in mine:
+        await destination.arrival(ref)
+    async with asyncio.timeout(60):
+        while await client.has("executing"):
+            await asyncio.sleep(0.005)
+    rate = count / (time.perf_counter() - started)
+    destination.delay_s.clear()
+    if any(destination.arrivals[ref] != 1 for ref in mine):
+        raise Conflict("Something arrived twice.")
+    return rate
+
+
+async def latencies(client: Client, destination: Destination, count: int) -> dict[str, list[float]]:
+    """One caller's seconds for a proposal, and from its approval to the arrival."""
+    samples: dict[str, list[float]] = {"propose": [], "approve to arrival": []}
+    for ref in itertools.islice(refs, count):
+        started = time.perf_counter()
+        operation = await client.propose(ref)
+        samples["propose"].append((proposed := time.perf_counter()) - started)
+        await client.approve(operation)
+        samples["approve to arrival"].append(await destination.arrival(ref) - proposed)
+        await asyncio.sleep(0.03)
+    return samples
+
+
+async def timings(request: Callable[[], Awaitable[object]], count: int) -> list[float]:
+    samples = []
+    for _ in range(count):
+        started = time.perf_counter()
+        await request()
+        samples.append(time.perf_counter() - started)
+    return samples
+
+
+async def propose_over_mcp(client: Client) -> None:
+    call = {"name": "send_reminder", "arguments": arguments_for(next(refs))}
+    headers = {"MCP-Protocol-Version": "2025-11-25", "Accept": "application/json, text/event-stream"}
+    body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+    if (await client.call("POST", "/mcp", client.cast.agent, body, **headers))["result"].get("isError"):
+        raise Conflict("The proposal through MCP was refused.")
+
+
+@asynccontextmanager
+async def _beside(*work: Awaitable[object]) -> AsyncIterator[None]:
+    tasks = [asyncio.ensure_future(each) for each in work]
+    await asyncio.sleep(1.5)
+    yield
+    for task in tasks:
+        task.cancel()
+    for result in await asyncio.gather(*tasks, return_exceptions=True):
+        if isinstance(result, Exception):
+            raise result
+
+
+@asynccontextmanager
+async def hanging(neighbour: Client, destination: Destination) -> AsyncIterator[None]:
+    """More sends than its destination has room for, and none of them answered."""
+    destination.delay_s[neighbour.cast.slug] = 15
+    await _lifecycles(neighbour, itertools.islice(refs, 400))
+    yield
+    destination.delay_s.clear()
+    async with asyncio.timeout(60):
+        while await neighbour.has("ready") or await neighbour.has("executing"):
+            await asyncio.sleep(0.2)
+
+
+@asynccontextmanager
+async def flooding(neighbour: Client, destination: Destination) -> AsyncIterator[None]:
+    todo = itertools.islice(refs, _LONGEST_FLOOD)
+    async with _beside(*(_lifecycles(neighbour, todo) for _ in range(CLIENTS))):
+        yield
+
+
+@asynccontextmanager
+async def waiting(neighbour: Client, destination: Destination) -> AsyncIterator[None]:
+    paths = [f"/api/v1/operations/{(await neighbour.propose(next(refs)))['id']}?wait=30" for _ in range(200)]
+    async with _beside(*(neighbour.call("GET", path, neighbour.cast.agent) for path in paths)):
+        yield
+
+
+TROUBLES = {"a destination hanging": hanging, "a tenant flooding": flooding, "200 callers on ?wait=": waiting}

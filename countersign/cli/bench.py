@@ -1,0 +1,26 @@
+"""The benchmark."""
+
+from typing import Annotated
+
+import typer
+
+from countersign.cli.proof import Log
+
+app = typer.Typer()
+
+
+@app.command()
+def bench(
+    lifecycles: Annotated[int, typer.Option(min=20, max=100_000, help="How many in each run.")] = 3000,
+    stored: Annotated[int, typer.Option(min=0, max=10_000_000, help="Measure again with so many stored.")] = 0,
+    soak: Annotated[int, typer.Option(min=0, max=86_400, help="Seconds of load over which to watch memory.")] = 0,
+    log: Log = None,
+) -> None:
+    """Time the whole stack on throw-away data. A tenth of --stored is left waiting."""
+    from countersign.proof.rig import rigged
+    from countersign.stack import until_stopped
+
+    with until_stopped(), rigged(web_nodes=1, workers=1, log=log) as rig:
+        from countersign.benchmark import running
+
+        running.run(rig.supervisor, running.Options(lifecycles, stored, stored // 10, soak), typer.echo)
