@@ -1,11 +1,12 @@
 """The types that a kind may declare for its fields. Every route by which a record is written converts through here."""
 
 import json
+import unicodedata
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
-from pydantic import model_validator
+from pydantic import BeforeValidator, model_validator
 
 from operations.base import limits, values
 from operations.base.errors import Invalid, Mistake
@@ -20,8 +21,17 @@ _TRUTHS = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(("false
 _NO_HABITS = Habits()
 
 
+def _is_a_type(declared: object) -> object:
+    if isinstance(declared, list) and declared and all(isinstance(each, str) for each in declared):
+        if len(set(map(_loosely, declared))) < len(declared):
+            raise ValueError("two of these choices differ only in how they are typed. Keep one")
+    elif declared not in get_args(FieldType):
+        raise ValueError(f"write one of {', '.join(get_args(FieldType))}, or a list of the texts to choose from")
+    return declared
+
+
 class KindSpec(Spec):
-    fields: dict[Code, FieldType] = {}
+    fields: dict[Code, Annotated[FieldType | list[str], BeforeValidator(_is_a_type)]] = {}
     required: list[str] = []
 
     @model_validator(mode="after")
@@ -31,13 +41,22 @@ class KindSpec(Spec):
                 raise ValueError(f"`required` names {name}, which is not among `fields`. {suggest(name, self.fields)}")
         return self
 
+    @property
+    def types(self) -> dict[str, str]:
+        """Each field's type, in words."""
+        return {name: each if isinstance(each, str) else " | ".join(each) for name, each in self.fields.items()}
+
     def conformed(self, data: JsonObject, habits: Habits = _NO_HABITS) -> JsonObject:
         """The data with each declared field in its type. Other fields stay as they are."""
         data = dict(data)
         for name, declared in self.fields.items():
             if (value := data.get(name)) is not None:
                 try:
-                    data[name] = _CONVERSIONS[declared](value, habits)
+                    data[name] = (
+                        _choice(value, declared)
+                        if isinstance(declared, list)
+                        else _CONVERSIONS[declared](value, habits)
+                    )
                 except ValueError as error:
                     raise Mistake((name,), f"{quoted(value)} {error}.") from None
         for name in self.required:
@@ -58,6 +77,20 @@ def _text(value: Json, habits: Habits) -> str:
     if isinstance(value, str) or type(value) is int:
         return str(value)
     raise ValueError("is not text. Put quotes around it")
+
+
+def _loosely(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().removesuffix(".").split())
+
+
+def _choice(value: Json, choices: list[str]) -> str:
+    """A rule that compares with "closed" must also catch the record that was typed as "Closed"."""
+    if value in choices:
+        return str(value)
+    for choice in choices:
+        if _loosely(choice) == _loosely(str(value)):
+            return choice
+    raise ValueError(f"is not one of: {shorten(', '.join(choices), 200)}")
 
 
 def _decimal(value: Json, habits: Habits) -> Decimal:

@@ -81,6 +81,10 @@ def _explained(items: Iterator[Item]) -> Iterator[Item]:
 
 
 def read_lines(text: TextIO) -> Source:
+    is_one_list = text.read(1) == "["
+    text.seek(0)
+    if is_one_list:
+        return read_json(text)
     return Source("Line", (Item(place, _line(line)) for place, line in enumerate(text, 1) if not line.isspace()))
 
 

@@ -57,16 +57,19 @@ class RecordForm(forms.Form):
             self.fields |= {f"field_{index}": self._input(name) for index, name in enumerate(self.names)}
 
     def _type(self, name: str) -> str:
-        return self.declaration.fields.get(name) or ("text" if isinstance(self.draft.data.get(name), str) else "json")
+        if isinstance(declared := self.declaration.fields.get(name), list):
+            return "choice"
+        return declared or ("text" if isinstance(self.draft.data.get(name), str) else "json")
 
     def _input(self, name: str) -> forms.CharField:
         value, is_json = self.draft.data.get(name), self._type(name) == "json"
         is_plain = isinstance(value, str) and not is_json
         text = str(value) if is_plain else "" if value is None else json.dumps(value, indent=2, ensure_ascii=False)
         box = forms.Textarea({"rows": min(text.count("\n") + 2, 12), "class": "mono" if is_json else ""})
+        hints = _HINTS | {"choice": f"One of: {self.declaration.types.get(name)}"}
         return forms.CharField(
             label=name,
-            help_text=_HINTS.get(self._type(name), ""),
+            help_text=hints.get(self._type(name), ""),
             initial=text,
             required=False,
             widget=box if "\n" in text or "\r" in text else None,

@@ -92,7 +92,7 @@ def import_page(request: PageRequest, upload_id: UUID) -> HttpResponse:
 
 
 def _preview(request: PageRequest, upload: Upload, report: JsonObject) -> JsonObject:
-    declared = kinds.spec_of(upload.tenant_id, upload.kind).fields
+    declared = kinds.spec_of(upload.tenant_id, upload.kind).types
     columns = showing.columns_of(declared, (after["data"] for *_, after in report["added"]), _COLUMNS)
     return {
         "seen": stamp(upload.options),
