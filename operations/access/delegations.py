@@ -65,7 +65,7 @@ def revoke_delegation(admin: Admin, delegation_id: UUID) -> None:
 def _active(admin: Admin, field: str, handle: str, kind: Kind) -> Principal:
     if found := Principal.objects.filter(tenant_id=admin.tenant_id, handle=handle, kind=kind, active=True).first():
         return found
-    cure = " Give `roles` to create a person who is new." if kind is Kind.PERSON else ""
+    cure = " Give `roles` to create a person who is new." if kind is Kind.PERSON and not admin.in_dashboard else ""
     raise Mistake((field,), f"There is no active {kind} {handle}.{cure}")
 
 

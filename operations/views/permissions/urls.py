@@ -1,4 +1,14 @@
-from django.urls import URLPattern
+from django.urls import path
+
+from operations.views.permissions import roles, testing, views
 
 app_name = "permissions"
-urlpatterns: list[URLPattern] = []
+urlpatterns = [
+    path("", views.matrix, name="matrix"),
+    path("test/", testing.test_request, name="test"),
+    path("new-role/", roles.edit, name="new"),
+    path("roles/<slug:name>/", views.role, name="role"),
+    path("roles/<slug:name>/edit/", roles.edit, name="edit"),
+    path("roles/<slug:name>/remove/", roles.remove, name="remove"),
+    path("agents/<str:handle>/", views.agent, name="agent"),
+]
