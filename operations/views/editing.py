@@ -90,7 +90,9 @@ class NameField(forms.CharField):
         except ValidationError as error:
             fault = error.errors()[0]
             is_misformed = fault["type"] == "string_pattern_mismatch"
-            raise forms.ValidationError(f"This will not do. {self.help_text}" if is_misformed else problem(fault)) from None
+            raise forms.ValidationError(
+                f"This will not do. {self.help_text}" if is_misformed else problem(fault)
+            ) from None
 
 
 class ObjectField(forms.CharField):
@@ -121,7 +123,9 @@ def told_on(form: forms.Form) -> Iterator[None]:
                 form.add_error(None, str(each))
 
 
-def confirming(request: PageRequest, context: Context, act: Callable[[Admin], object], done: str, back: str) -> HttpResponse:
+def confirming(
+    request: PageRequest, context: Context, act: Callable[[Admin], object], done: str, back: str
+) -> HttpResponse:
     """A page that says what will follow and asks for a reason."""
     form = ReasonForm(request.POST if request.method == "POST" else None)
     if form.is_valid():

@@ -18,12 +18,27 @@ def pages_of(harbor):
     role, sam = "permissions/roles/staff/", "people/id/sam/"
     return {
         "access audit": ["permissions/", "permissions/test/", role, "permissions/agents/support-bot/"],
-        "access": ["permissions/new-role/", f"{role}edit/", f"{role}remove/", "people/new/"]
-        + [sam, f"{sam}edit/", f"{sam}deactivate/", token],
+        "access": [
+            "permissions/new-role/",
+            f"{role}edit/",
+            f"{role}remove/",
+            "people/new/",
+            sam,
+            f"{sam}edit/",
+            f"{sam}deactivate/",
+            token,
+        ],
         "access delegations": ["people/", "people/delegations/", delegation],
         "delegations": ["people/delegations/new/", f"{delegation}end/"],
-        "contracts": ["tools/", "tools/new-tool/", tool, f"{tool}edit/", f"{tool}versions/1/"]
-        + ["brakes/", f"brakes/{Pause.objects.get().id}/resume/"],
+        "contracts": [
+            "tools/",
+            "tools/new-tool/",
+            tool,
+            f"{tool}edit/",
+            f"{tool}versions/1/",
+            "brakes/",
+            f"brakes/{Pause.objects.get().id}/resume/",
+        ],
         "access contracts audit": ["tools/printable-worksheet/"],
     }
 

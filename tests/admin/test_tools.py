@@ -20,7 +20,12 @@ def contract(tenant):
 
 def test_a_contract_is_told_in_plain_words(ada):
     page = ada.get(f"tools/{TOOL}/").text
-    told = ["Cannot be undone", "one of refund_full, refund_partial", "Large refund, 2 people", "2000 operations each day"]
+    told = [
+        "Cannot be undone",
+        "one of refund_full, refund_partial",
+        "Large refund, 2 people",
+        "2000 operations each day",
+    ]
     assert [each for each in told if each not in page] == []
 
 

@@ -82,7 +82,9 @@ def uses_of(configuration: Configuration, per: str = "") -> list[CapUse]:
         for prefix, key, used, ceiling, counters in cursor:
             use = uses[prefix]
             use.counters = counters
-            use.meters.append(Meter(key.removeprefix(prefix), used, ceiling if use.fixed_limit is None else use.fixed_limit))
+            use.meters.append(
+                Meter(key.removeprefix(prefix), used, ceiling if use.fixed_limit is None else use.fixed_limit)
+            )
     for use in uses.values():
         if not use.meters and not use.spec.per and use.fixed_limit is not None:
             use.meters.append(Meter("", 0, use.fixed_limit))

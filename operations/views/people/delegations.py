@@ -91,7 +91,9 @@ class DelegationForm(ReasonForm):
     principal = forms.CharField(label="Acts for", widget=suggestions.input_for(Kind.PERSON))
     expires_in = forms.CharField(label="Lasts", initial="7d", help_text="Such as 30m, 24h or 7d.")
     max_amount = forms.IntegerField(
-        required=False, label="Largest amount", help_text="For each operation, in minor units: 5000 is $50.00. Optional."
+        required=False,
+        label="Largest amount",
+        help_text="For each operation, in minor units: 5000 is $50.00. Optional.",
     )
 
     def __init__(self, data: QueryDict | None, configuration: Configuration) -> None:

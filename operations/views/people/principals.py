@@ -56,7 +56,9 @@ class PrincipalEdit(Edit):
         facts = json.dumps(self.written["data"], indent=2, ensure_ascii=False) if "data" in self.written else ""
         form = PrincipalForm(data, initial={**self.written, "data": facts})
         choices = [(name, name) for name in self.request.caller.matrix.roles]
-        form.fields["roles"] = forms.MultipleChoiceField(required=False, choices=choices, widget=forms.CheckboxSelectMultiple)
+        form.fields["roles"] = forms.MultipleChoiceField(
+            required=False, choices=choices, widget=forms.CheckboxSelectMultiple
+        )
         for name in (name for name, kind in _ONLY_FOR.items() if kind is not self.kind):
             del form.fields[name]
         if self.old:

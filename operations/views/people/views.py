@@ -13,7 +13,7 @@ from operations.access.changes import principal_named
 from operations.access.matrix import Area
 from operations.access.models import Principal, Token
 from operations.base import limits
-from operations.base.errors import Invalid, NotFound
+from operations.base.errors import NotFound
 from operations.views.editing import confirming, last_change, needs_one_of, show
 from operations.views.frame import PageRequest, admin_of, page, to
 from operations.views.people import delegations
@@ -41,7 +41,9 @@ def listing(request: PageRequest) -> HttpResponse:
         rows = rows.filter(Q(handle__icontains=search) | Q(name__icontains=search) | Q(email__icontains=search))
     rows = rows.filter(roles__contains=[role]) if role else rows
     rows = rows.filter(handle__gt=request.GET.get("after", ""))
-    own = Token.objects.filter(principal=OuterRef("id"), delegation=None).order_by(F("last_used_at").desc(nulls_last=True))
+    own = Token.objects.filter(principal=OuterRef("id"), delegation=None).order_by(
+        F("last_used_at").desc(nulls_last=True)
+    )
     used = Greatest(Subquery(own.values("last_used_at")[:1]), "user__last_login")
     found = list(rows.annotate(used_at=used)[: PAGE_ROWS + 1])
     after = found[PAGE_ROWS - 1].handle if len(found) > PAGE_ROWS else None
@@ -54,7 +56,9 @@ def detail(request: PageRequest, handle: str) -> HttpResponse:
     context = {
         "principal": principal,
         "is_self": principal.id == request.principal.id,
-        "tokens": principal.tokens.filter(delegation=None).order_by(F("revoked_at").desc(nulls_first=True), "-id")[: limits.PAGE_ITEMS],
+        "tokens": principal.tokens.filter(delegation=None).order_by(F("revoked_at").desc(nulls_first=True), "-id")[
+            : limits.PAGE_ITEMS
+        ],
         "token_form": TokenForm(),
         "changed": last_change(request, f"principals/{handle}"),
     }
@@ -78,7 +82,9 @@ def revoke_token(request: PageRequest, handle: str, token_id: int) -> HttpRespon
     if (token := principal.tokens.filter(id=token_id, delegation=None).first()) is None:
         raise NotFound("There is no such token.")
     context = {
-        "heading": f"Revoke the token “{token.label}” of {handle}?" if token.label else f"Revoke this token of {handle}?",
+        "heading": f"Revoke the token “{token.label}” of {handle}?"
+        if token.label
+        else f"Revoke this token of {handle}?",
         "follows": [
             "Every call with it is refused from now on.",
             f"What it has already proposed goes on. To stop that too, deactivate {handle}.",
@@ -86,4 +92,6 @@ def revoke_token(request: PageRequest, handle: str, token_id: int) -> HttpRespon
         "button": "Revoke token",
     }
     back = to(request, "people:detail", handle)
-    return confirming(request, context, lambda admin: tokens.revoke_token(admin, token_id), "The token is revoked.", back)
+    return confirming(
+        request, context, lambda admin: tokens.revoke_token(admin, token_id), "The token is revoked.", back
+    )

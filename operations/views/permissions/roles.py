@@ -17,7 +17,6 @@ from operations.views.permissions.views import role_named
 
 class RoleForm(forms.Form):
     name = NameField(Slug, help_text="Letters, digits, _ and -, such as night_shift. It cannot be changed later.")
-    rights = forms.MultipleChoiceField(required=False)
     manage = forms.MultipleChoiceField(
         required=False,
         label="May manage",

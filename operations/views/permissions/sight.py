@@ -1,23 +1,13 @@
 """The facts, as far as someone who tests a request may know them."""
 
-import dataclasses
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from enum import Enum
-from typing import Any, cast
 
 from operations.access.callers import Caller
 from operations.access.matrix import ANY_TOOL, Area, Right
-from operations.base import clock
-from operations.base.values import JsonObject
-from operations.catalog.configuration import Configuration
-from operations.catalog.contracts import Contract
-from operations.core import proposing, versions, visibility
+from operations.core import visibility
 from operations.core.facts import Entry
 from operations.core.store.ledger import Ledger
-from operations.core.verdict import Verdict
-from operations.lifecycle import State
 
 
 class Withheld(Exception):
@@ -48,5 +38,3 @@ class LedgerAsSeen(Ledger):
     def _must_see_operations(self) -> None:
         if not self._sees_operations:
             raise Withheld("From here on the checks read other operations, which needs the right to view every tool.")
-
-

@@ -73,7 +73,12 @@ def test_request(request: PageRequest) -> HttpResponse:
     chosen = contracts.get(request.GET.get("tool", "")) or next(iter(contracts.values()), None)
     initial = {**request.GET.dict(), "arguments": chosen and _outline(chosen)}
     form = TrialForm(request.POST if request.method == "POST" else None, initial=initial)
-    swapping = {"hx-get": request.path, "hx-select": "#id_arguments", "hx-target": "#id_arguments", "hx-swap": "outerHTML"}
+    swapping = {
+        "hx-get": request.path,
+        "hx-select": "#id_arguments",
+        "hx-target": "#id_arguments",
+        "hx-swap": "outerHTML",
+    }
     form.fields["tool"] = forms.ChoiceField(choices=[(name, name) for name in contracts], widget=forms.Select(swapping))
     context: Context = {"form": form, "suggestions": suggestions.for_tenant(request.caller.tenant_id)}
     if form.is_valid():
@@ -85,6 +90,8 @@ def test_request(request: PageRequest) -> HttpResponse:
                 "caller": caller,
                 "contract": contract,
                 "is_supposed": caller.delegation and caller.delegation.id == _SUPPOSED,
-                "is_paused": configuration.is_paused(tool=contract.name, agent=agent, destination=contract.spec.send.to),
+                "is_paused": configuration.is_paused(
+                    tool=contract.name, agent=agent, destination=contract.spec.send.to
+                ),
             }
     return show(request, "permissions/test.html", context, 422 if form.errors else 200)

@@ -1,23 +1,19 @@
 """Puts a request through the real policy, with no effect, and tells how far it got."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
 from enum import Enum
 from types import SimpleNamespace
 from typing import Any, cast
 
 from operations.access.callers import Caller
-from operations.access.matrix import ANY_TOOL, Area, Right
 from operations.base import clock
 from operations.base.values import JsonObject
 from operations.catalog.configuration import Configuration
 from operations.catalog.contracts import Contract, Rule
 from operations.catalog.expressions import Scope
-from operations.core import proposing, versions, visibility
-from operations.core.facts import Entry
-from operations.core.store.ledger import Ledger
+from operations.core import proposing, versions
 from operations.core.verdict import Verdict
 from operations.lifecycle import State
 from operations.views.permissions.sight import LedgerAsSeen, Withheld

@@ -34,7 +34,11 @@ def _columns(request: PageRequest, by_agent: bool) -> list[grid.Column]:
 @page()
 def matrix(request: PageRequest) -> HttpResponse:
     needs_one_of(request, Area.ACCESS, Area.AUDIT)
-    whole, contracts, by_agent = request.caller.matrix, request.configuration.contracts, request.GET.get("by") == "agent"
+    whole, contracts, by_agent = (
+        request.caller.matrix,
+        request.configuration.contracts,
+        request.GET.get("by") == "agent",
+    )
     # Only people approve or resolve.
     tabs = [each for each in _TABS if not by_agent or each not in ("approve", "resolve")]
     tab = next((each for each in tabs if each == request.GET.get("right")), tabs[0])
@@ -48,7 +52,9 @@ def matrix(request: PageRequest) -> HttpResponse:
         "picked": next((each for each in columns if each.name == request.GET.get("pick")), next(iter(columns), None)),
         "has_more": len(found) > COLUMNS_SHOWN,
         "has_filter": len(found) > COLUMNS_UNFILTERED or request.GET.get("q"),
-        "groups": grid.of_areas(whole, columns) if tab == "manage" else grid.of_tools(whole, contracts, columns, Right(tab)),
+        "groups": grid.of_areas(whole, columns)
+        if tab == "manage"
+        else grid.of_tools(whole, contracts, columns, Right(tab)),
         "gaps": list(gaps.gaps(whole, gaps.staff_of(request.caller.tenant_id, whole), contracts)),
         "grants_nothing": not any(role.rights() for role in whole.roles.values()),
     }
@@ -77,7 +83,10 @@ def _rules(request: PageRequest, roles: list[str]) -> Context:
     if tool != ANY_TOOL and tool not in request.configuration.contracts:
         return {}
     places = ((name, each) for name in roles if name in known for each in dict.fromkeys((tool, ANY_TOOL)))
-    return {"tool": tool, "rules": [(name, each, held) for name, each in places if (held := known[name].tools.get(each))]}
+    return {
+        "tool": tool,
+        "rules": [(name, each, held) for name, each in places if (held := known[name].tools.get(each))],
+    }
 
 
 @page()

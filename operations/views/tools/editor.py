@@ -55,7 +55,9 @@ class ContractForm(forms.Form):
 
 def _loosenings(old: ContractSpec, new: ContractSpec) -> list[str]:
     """The plainest ways in which a contract comes to allow more. The replay shows the rest."""
-    found = [f"Its effect changes from “{EFFECTS[old.effect]}” to “{EFFECTS[new.effect]}”."] * (old.effect != new.effect)
+    found = [f"Its effect changes from “{EFFECTS[old.effect]}” to “{EFFECTS[new.effect]}”."] * (
+        old.effect != new.effect
+    )
     if (old.always_asks, old.approval.quorum) > (new.always_asks, new.approval.quorum):
         found.append(f"It asks less of people. Before: {when_asked(old).lower()}. After: {when_asked(new).lower()}.")
     kept = {(rule.deny, rule.ask) for rule in new.rules}

@@ -54,7 +54,9 @@ def _value(node: Any) -> str:
 
 
 def cap_in_words(cap: CapSpec) -> str:
-    what = f"At most {cap.limit} operations" if cap.sum.strip() == "1" else f"The sum of {cap.sum} is at most {cap.limit}"
+    what = (
+        f"At most {cap.limit} operations" if cap.sum.strip() == "1" else f"The sum of {cap.sum} is at most {cap.limit}"
+    )
     return f"{what} {PERIODS[cap.period]}{f', for each {cap.per}' if cap.per else ''}."
 
 
@@ -86,7 +88,9 @@ class Wording:
 
     def when_unknown(self) -> Iterator[str]:
         lookup, window = self.route.lookup, self.route.deduplicates_for
-        yield f"Countersign looks it up, at most {lookup.tries} times." if lookup else "The destination cannot be asked."
+        yield (
+            f"Countersign looks it up, at most {lookup.tries} times." if lookup else "The destination cannot be asked."
+        )
         if lookup and lookup.conclusive and window:
             yield f"If it is not found, it is sent again under the same key, within {format_duration(window)}."
         yield "Whatever is still unknown goes to manual review, and is never sent again without a person."
