@@ -11,7 +11,7 @@ from django.urls import reverse
 
 from countersign.accounts import mail, membership
 from countersign.accounts.models import Invitation
-from operations.access.callers import Kind
+from operations.access.callers import Kind, caller_of
 from operations.access.changes import Admin, alone, principal_named
 from operations.access.matrix import Area
 from operations.access.models import Principal
@@ -52,7 +52,7 @@ def invite(admin: Admin, handle: str, *, by_mail: bool = False) -> Link:
 
 def find(secret: str) -> Invitation:
     invitation = Invitation.objects.select_related("principal__tenant").filter(hash=_hash(secret)).first()
-    if invitation is None or not _stands(invitation):
+    if invitation is None or not _stands(invitation) or not _maker_may_invite(invitation):
         raise NotFound("This link has been used, has been replaced or has expired. Ask your admin for a new one.")
     return invitation
 
@@ -87,6 +87,12 @@ def _stands(invitation: Invitation) -> bool:
     )
     is_fresh = clock.now() < invitation.created_at + LIFETIME and invitation.email == principal.email
     return is_fresh and principal.active and not since.filter(event="deactivate_principal").exists()
+
+
+def _maker_may_invite(invitation: Invitation) -> bool:
+    """An admin has seen the link, so it must not outlast their rights. The operator is no principal."""
+    maker = Principal.objects.filter(tenant_id=invitation.principal.tenant_id, handle=invitation.by).first()
+    return maker is None or caller_of(maker).manages(Area.ACCESS)
 
 
 def _must_be_a_person(principal: Principal) -> None:

@@ -15,7 +15,10 @@ from countersign.accounts.models import Invitation
 from operations.access.models import Principal
 from operations.audit import events
 from operations.audit.models import Event
+from operations.base import sql
 from operations.base.errors import Conflict
+
+_USERNAMES_LOCK = 0xACC7
 
 
 def has_account(principal: Principal) -> bool:
@@ -42,6 +45,7 @@ def why_not_join(user: User, principal: Principal) -> str | None:
 
 
 def create_account(principal: Principal, password: str | None) -> User:
+    sql.value("SELECT pg_advisory_xact_lock($1::bigint)", _USERNAMES_LOCK)
     username = username_for(principal)
     _leave(principal)
     return User.objects.create_user(username, principal.email.lower(), password)

@@ -74,6 +74,12 @@ def test_a_refusing_mail_server_still_leaves_the_link(harbor, mailbox):
     assert choose(Client(), link_in(page.context["link"].url)).status_code == 302
 
 
+def test_an_admins_link_ends_with_their_rights(harbor):
+    link = link_in(signed_in(harbor, "ada").post("/t/harbor/invite/sam/").context["link"].url)
+    harbor.change("principals", "ada", roles=["staff"])
+    assert choose(Client(), link).status_code == 404
+
+
 def test_an_admin_cannot_invite_over_a_colleagues_account(harbor):
     joined(harbor, "sam")
     harbor.change("principals", "sam", email="ada+sam@harbor.example")
