@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import re_path
 
-urlpatterns: list[URLPattern] = []
+from countersign.mcp.views import serve
+
+urlpatterns = [re_path(r"^mcp/?$", serve)]

@@ -1,0 +1,54 @@
+"""Narrows somebody else's JSON Schema until it admits no field that nobody named."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from operations.base.errors import Mistake
+from operations.base.values import JsonObject
+from operations.catalog.schemas import Schema
+
+_SCALARS = ["string", "number", "boolean"]
+_SAYS_WHAT_IT_IS = {"type", "enum", "const", "$ref", "anyOf", "oneOf", "allOf"}
+# `x-mcp-header` is between Countersign and that server.
+_DROPPED = ("title", "x-mcp-header", "patternProperties", "$id")
+
+
+@dataclass
+class Closing:
+    # What the contract's author should look at, because the result differs in meaning from the original.
+    remarks: list[str] = field(default_factory=list)
+
+    def close(self, schema: Any, name: str = "the arguments") -> Any:
+        if schema is False:
+            return schema
+        node = {key: value for key, value in (schema if isinstance(schema, dict) else {}).items() if key not in _DROPPED}
+        if not node.keys() & _SAYS_WHAT_IT_IS:
+            node["type"] = "object" if "properties" in node else list(_SCALARS)
+            if "properties" not in node:
+                self.remarks.append(f"{name} could be anything, and is now text, a number or a truth value.")
+        for keyword in ("properties", "$defs", "definitions"):
+            if isinstance(inner := node.get(keyword), dict):
+                node[keyword] = {key: self.close(each, key) for key, each in inner.items()}
+        for keyword in ("anyOf", "oneOf", "allOf", "prefixItems"):
+            # Beside a type these only add conditions, which closing would make impossible to meet.
+            if isinstance(inner := node.get(keyword), list) and (keyword == "prefixItems" or "type" not in node):
+                node[keyword] = [self.close(each, name) for each in inner]
+        if "object" in node.get("type", ()):
+            self._close_object(node, schema, name)
+        if "array" in node.get("type", ()):
+            node["items"] = self.close(node.get("items", "prefixItems" not in node), f"an item of {name}")
+        self._drop_what_cannot_be_checked(node, name)
+        return node
+
+    def _close_object(self, node: JsonObject, original: JsonObject, name: str) -> None:
+        if node.get("additionalProperties", "properties" not in node) or "patternProperties" in original:
+            self.remarks.append(f"{name} could have any fields. List those to allow under `properties`.")
+        node["additionalProperties"] = False
+
+    def _drop_what_cannot_be_checked(self, node: JsonObject, name: str) -> None:
+        for keyword in node.keys() & {"format", "pattern"}:
+            try:
+                Schema({"type": "object", "properties": {"value": {"type": "string", keyword: node[keyword]}}})
+            except Mistake:
+                del node[keyword]
+                self.remarks.append(f"{name} had a {keyword} that Countersign cannot check.")

@@ -1,0 +1,128 @@
+"""The tools that a caller sees over MCP: its contracts, and two for following what it has proposed."""
+
+from typing import Annotated
+from uuid import UUID
+
+import msgspec
+from pydantic import Field
+
+from countersign.api.shapes import describe
+from countersign.mcp import keys
+from countersign.mcp.envelope import Params, RpcError
+from countersign_client.nulls import without_nulls
+from operations.access.callers import Caller
+from operations.base import limits
+from operations.base.errors import Invalid, Refusal
+from operations.base.specs import Spec
+from operations.base.values import JsonObject
+from operations.catalog.configuration import configuration_for, proposable
+from operations.catalog.contracts import Contract
+from operations.core import proposing, revising, waiting
+from operations.core.operation import Operation
+from operations.core.proposing import Context, Proposed
+from operations.delivery.mcp import protocol
+from operations.delivery.mcp.protocol import Code
+from operations.lifecycle import UNSENT
+
+# No contract's name can have a hyphen.
+CHECK, WITHDRAW = "check-operation", "withdraw-operation"
+KEY_ARGUMENT = "countersign_key"
+_KEY_SCHEMA = {
+    "type": "string",
+    "description": "Leave this out. Give a new value only to carry out, on purpose, an action that was done before.",
+}
+_REPEAT = "This repeats an earlier call, so nothing new was proposed."
+
+
+class _Withdraw(Spec):
+    operation_id: Annotated[UUID, Field(strict=False, description="The `id` in an earlier answer.")]
+
+
+class _Check(_Withdraw):
+    wait_seconds: Annotated[float, Field(ge=0, le=limits.WAIT_SECONDS, description="How long to wait for the end.")] = 0
+
+
+_OURS: dict[str, JsonObject] = {
+    CHECK: {
+        "description": "Find out where a proposed action stands now. This changes nothing.",
+        "inputSchema": _Check.model_json_schema() | {"title": CHECK},
+        "annotations": {"readOnlyHint": True, "openWorldHint": False},
+    },
+    WITHDRAW: {
+        "description": "Withdraw a proposed action that has not been sent. What has been sent cannot be withdrawn.",
+        "inputSchema": _Withdraw.model_json_schema() | {"title": WITHDRAW},
+        "annotations": {"destructiveHint": False, "idempotentHint": True, "openWorldHint": False},
+    },
+}
+
+
+def listed(caller: Caller) -> list[JsonObject]:
+    return [*map(_entry, proposable(caller)), *({"name": name, **entry} for name, entry in _OURS.items())]
+
+
+def _entry(contract: Contract) -> JsonObject:
+    spec = contract.spec
+    properties = spec.arguments.get("properties", {})
+    return {
+        "name": contract.name,
+        "description": spec.description,
+        "inputSchema": spec.arguments | {"properties": properties | {KEY_ARGUMENT: _KEY_SCHEMA} | properties},
+        "annotations": {"destructiveHint": spec.effect.is_serious},
+    }
+
+
+def call(caller: Caller, params: Params) -> JsonObject:
+    name, arguments = params.name, params.arguments or {}
+    if name is None or len(name) > limits.NAME_CHARACTERS:
+        raise _unknown_tool()
+    try:
+        if name in _OURS:
+            return _result(_follow(caller, name, without_nulls(arguments, _OURS[name]["inputSchema"])))
+        proposed = _propose(caller, name, arguments, params.meta or {})
+    except Refusal as refusal:
+        return {"content": [_text(str(refusal))], "isError": True}
+    operation = proposed.operation
+    if operation.reason and operation.reason.code == "unknown_tool":
+        raise _unknown_tool()
+    # Clients have the model try again after an error, so neither waiting nor an unknown outcome may be one.
+    return _result(operation, is_error=operation.state in UNSENT, remark="" if proposed.is_new else _REPEAT)
+
+
+def _unknown_tool() -> RpcError:
+    return RpcError(Code.INVALID_PARAMS, "Unknown tool. tools/list gives those that you may call.", status=200)
+
+
+def _follow(caller: Caller, name: str, arguments: JsonObject) -> Operation:
+    if name == WITHDRAW:
+        return revising.cancel(caller, _Withdraw.read(arguments).operation_id)
+    asked = _Check.read(arguments)
+    return waiting.at_rest(caller, asked.operation_id, asked.wait_seconds)
+
+
+def _propose(caller: Caller, tool: str, arguments: JsonObject, meta: JsonObject) -> Proposed:
+    key = None
+    if contract := configuration_for(caller).contracts.get(tool):
+        key = None if KEY_ARGUMENT in contract.schema.names else arguments.pop(KEY_ARGUMENT, None)
+        arguments = without_nulls(arguments, contract.spec.arguments)
+    context = Context.read(meta[protocol.CONTEXT]) if meta.get(protocol.CONTEXT) is not None else None
+
+    def propose(key: str) -> Proposed:
+        return proposing.propose(caller, key=key, tool=tool, arguments=arguments, context=context)
+
+    # The key that the agent's code gives outranks one that its model made up.
+    if (key := meta.get(protocol.KEY) or key) in (None, ""):
+        return keys.propose_once(caller, tool, arguments, propose)
+    if not isinstance(key, str):
+        raise Invalid("A key is text.")
+    return propose(key)
+
+
+def _result(operation: Operation, *, is_error: bool = False, remark: str = "") -> JsonObject:
+    described = describe(operation)
+    data = msgspec.json.encode(described)
+    content = [_text(f"{remark} {described['say']}".lstrip()), _text(data.decode())]
+    return {"content": content, "structuredContent": msgspec.Raw(data), "isError": is_error}
+
+
+def _text(text: str) -> JsonObject:
+    return {"type": "text", "text": text}

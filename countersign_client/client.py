@@ -1,0 +1,133 @@
+"""The calls that an agent and its back end make."""
+
+import hashlib
+import json
+import os
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, Self, TypeVar
+from uuid import UUID, uuid4
+
+import msgspec
+import urllib3
+
+from countersign_client.errors import CountersignError, Refused, Unreachable
+from countersign_client.nulls import has_null, without_nulls
+from countersign_client.shapes import ConsentLink, Context, Delegation, Operation, Tool
+
+T = TypeVar("T")
+# Below the idle time-out of common proxies.
+_LONG_POLL_S = 25
+_SHORTEST_POLL_S = 0.5
+_CONNECTIONS = 16
+
+
+class _Tools(msgspec.Struct):
+    items: list[Tool]
+
+
+class _Problem(msgspec.Struct):
+    code: str
+    detail: str
+
+
+def key_for(*parts: Any) -> str:
+    """A key that is the same whenever these JSON values are, so that a resumed run finds its first proposal."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+class Countersign:
+    """One token's calls. It can be shared between threads."""
+
+    def __init__(
+        self, url: str | None = None, token: str | None = None, *, timeout_s: float = 10, retries: int = 5
+    ) -> None:
+        self.url = (url or os.environ.get("COUNTERSIGN_URL") or "http://127.0.0.1:8000").rstrip("/")
+        # An empty token must not fall back on the environment's, which may have wider rights.
+        if not (token := (os.environ.get("COUNTERSIGN_TOKEN", "") if token is None else token).strip()):
+            raise CountersignError("Give a token, or set COUNTERSIGN_TOKEN. `countersign token` prints one.")
+        self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        self._timeout_s = timeout_s
+        self._pool = urllib3.PoolManager(maxsize=_CONNECTIONS)
+        self._retry = urllib3.Retry(
+            total=retries,
+            allowed_methods=None,
+            status_forcelist=(429, 500, 502, 503, 504),
+            backoff_factor=0.2,
+            backoff_jitter=0.1,
+            raise_on_status=False,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._pool.clear()
+
+    def tools(self) -> list[Tool]:
+        """What this token may propose."""
+        return self._call("GET", "/tools", _Tools).items
+
+    def propose(
+        self, tool: str, arguments: Mapping[str, Any], *, key: str | None = None, context: Context | None = None
+    ) -> Operation:
+        """Every retry carries one key, so there is one operation. Give `key` if your own code may run again."""
+        given = dict(arguments)
+        if has_null(given):
+            given = without_nulls(given, next((each.arguments for each in self.tools() if each.name == tool), {}))
+        body = {"tool": tool, "arguments": given, "context": context}
+        return self._call("POST", "/operations", Operation, body, key=str(uuid4()) if key is None else key)
+
+    def get(self, operation_id: str) -> Operation:
+        return self._call("GET", f"/operations/{UUID(operation_id)}", Operation)
+
+    def wait(self, operation_id: str, timeout_s: float = 60) -> Operation:
+        """The operation once it is at rest, or as it is when the time is up."""
+        deadline = time.monotonic() + timeout_s
+        while True:
+            hold_s = max(0, min(deadline - (asked := time.monotonic()), _LONG_POLL_S))
+            operation = self._call("GET", f"/operations/{UUID(operation_id)}?wait={hold_s:.3f}", Operation, None, hold_s)
+            if operation.is_at_rest or time.monotonic() >= deadline:
+                return operation
+            # A busy server answers at once.
+            time.sleep(max(0, min(asked + _SHORTEST_POLL_S, deadline) - time.monotonic()))
+
+    def cancel(self, operation_id: str) -> Operation:
+        """Withdraw it. Raises `Refused` with the code `wrong_state` if that is too late."""
+        return self._call("POST", f"/operations/{UUID(operation_id)}/cancel", Operation)
+
+    def delegate(self, agent: str, principal: str, tools: Sequence[str], **terms: Any) -> Delegation:
+        """For a back end: get a token with which `agent` acts for `principal`."""
+        body = {"agent": agent, "principal": principal, "tools": tools, **terms}
+        return self._call("POST", "/delegations", Delegation, body)
+
+    def consent_link(self, operation_id: str, *, expires_in: str | None = None) -> ConsentLink:
+        """For a back end: get a link on which the customer approves or declines the current version."""
+        body = {"expires_in": expires_in} if expires_in else {}
+        return self._call("POST", f"/operations/{UUID(operation_id)}/consent-links", ConsentLink, body)
+
+    def _call(
+        self, method: str, path: str, shape: type[T], body: object = None, hold_s: float = 0, key: str | None = None
+    ) -> T:
+        try:
+            response = self._pool.request(
+                method,
+                f"{self.url}/api/v1{path}",
+                # Not msgspec, which would turn NaN into null.
+                body=None if body is None else json.dumps(body).encode(),
+                headers=self._headers | ({} if key is None else {"Idempotency-Key": json.dumps(key)}),
+                timeout=self._timeout_s + hold_s,
+                retries=self._retry,
+                redirect=False,
+            )
+        except urllib3.exceptions.HTTPError as error:
+            raise Unreachable(f"Countersign did not answer at {self.url}.", key) from error
+        try:
+            if response.status < 300:
+                return msgspec.json.decode(response.data, type=shape)
+            problem = msgspec.json.decode(response.data, type=_Problem)
+        except msgspec.DecodeError:
+            raise Unreachable(f"{self.url} answered {response.status}, but not as Countersign does.", key) from None
+        if response.status >= 500:
+            raise Unreachable(problem.detail, key)
+        raise Refused(response.status, problem.code, problem.detail)

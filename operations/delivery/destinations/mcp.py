@@ -1,0 +1,141 @@
+"""Calls one tool of an MCP server. MCP has neither an idempotency key nor a look-up, so a doubt goes to a reviewer."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Annotated, Literal
+
+import aiohttp
+import msgspec
+from pydantic import AfterValidator
+
+from operations.base import values
+from operations.base.errors import Invalid, Mistake
+from operations.base.text import shorten
+from operations.base.values import JsonObject
+from operations.catalog.expressions import Expression, ExpressionError, Scope
+from operations.delivery import calls
+from operations.delivery.addresses import HIDDEN, Address, check_url
+from operations.delivery.answers import Answer, accepted, not_sent, refused, unknown
+from operations.delivery.destination import Destination, Outgoing
+from operations.delivery.destinations.http import Headers
+from operations.delivery.mcp.messages import Response
+from operations.delivery.mcp.protocol import Code
+from operations.delivery.mcp.upstream import NotReady, Upstream
+
+TOOL_NAME = r"[A-Za-z0-9_./-]{1,128}"
+_RECEIPT_CHARACTERS = 500
+_SHORTEST_SECRET = 8
+# The official SDK gives these a 4xx status even when a tool raises them halfway through its work.
+_MAY_COME_FROM_THE_TOOL = (Code.CAPABILITY_MISSING, Code.METHOD_NOT_FOUND)
+
+
+class _Call(msgspec.Struct):
+    name: str
+    arguments: msgspec.Raw
+
+
+@lru_cache(maxsize=512)
+def _receipt_expression(source: str) -> Expression:
+    return Expression(source, ("result", "text"))
+
+
+def _check_receipt(source: str) -> str:
+    try:
+        return _receipt_expression(source).source
+    except ExpressionError as error:
+        raise ValueError(f"this does not compile: {error}. It can use result and text") from None
+
+
+class Settings(Destination):
+    url: Annotated[str, AfterValidator(check_url)]
+    headers: Headers = {}
+    receipt: Annotated[str, AfterValidator(_check_receipt)] | None = None
+    # A server reports a tool that crashed after doing its work just as it reports one that would not start.
+    tool_errors: Literal["unknown", "refused"] = "unknown"
+
+    def method_shown(self) -> str:
+        return "tools/call"
+
+    def address(self, written: JsonObject, variables: Mapping[str, str]) -> Address:
+        return Address.of(written["url"], variables)
+
+    def secrets(self) -> list[str]:
+        return [word for value in self.headers.values() for word in value.split()]
+
+    def check_body(self, shape: object) -> None:
+        if not isinstance(shape, dict) or shape.keys() != {"name", "arguments"}:
+            raise Mistake((), """For an MCP server, write {name: '"the_tool"', arguments: args}.""")
+        if not re.fullmatch(rf"""(["']){TOOL_NAME}\1""", str(shape["name"]).strip()):
+            raise Mistake(("name",), """A proposal may not choose the server's tool. Write it as '"the_tool"'.""")
+
+    async def send(self, outgoing: Outgoing, session: aiohttp.ClientSession) -> Answer:
+        # Half of the time is kept for the call itself, since a time-out there is an unknown outcome.
+        upstream = Upstream(session, outgoing.address, self.headers, outgoing.timeout_s / 2)
+        try:
+            return await self._send(upstream, outgoing)
+        finally:
+            await upstream.close()
+
+    async def _send(self, upstream: Upstream, outgoing: Outgoing) -> Answer:
+        call = msgspec.json.decode(outgoing.body, type=_Call)
+        try:
+            tool = next((each for each in await upstream.tools() if each.name == call.name), None)
+        except calls.NoReply as error:
+            return not_sent(str(error))
+        except NotReady as error:
+            reply = error.reply
+            if _turns_away(reply):
+                return refused(str(error), reply.excerpt)
+            return not_sent(str(error), reply.excerpt, reply.retry_after_s)
+        if tool is None:
+            return refused("The MCP server does not list this tool.")
+        upstream.deadline += outgoing.timeout_s / 2
+        try:
+            response = await upstream.call(tool, call.arguments, outgoing.key)
+        except calls.NeverArrived as error:
+            return not_sent(str(error))
+        except calls.NoReply as error:
+            return unknown(str(error))
+        return _failure(response, upstream) if response.result is None else self._outcome(response.result)
+
+    def _outcome(self, result: JsonObject) -> Answer:
+        if result.get("resultType", "complete") != "complete" or not isinstance(result.get("content"), list):
+            return unknown("The tool was started, and the MCP server did not say that it finished.")
+        blocks = [block for block in result["content"] if isinstance(block, dict) and block.get("type") == "text"]
+        text = "\n".join(str(block.get("text", "")) for block in blocks).replace("\x00", "")
+        if result.get("isError"):
+            return (refused if self.tool_errors == "refused" else unknown)("The tool reported an error.", text)
+        if not (receipt := self._receipt(result, text)):
+            return unknown("The tool answered, but with no receipt.", text)
+        # The agent reads the receipt, and must never learn the server's credential from it.
+        for secret in self.secrets():
+            receipt = receipt.replace(secret, HIDDEN) if len(secret) >= _SHORTEST_SECRET else receipt
+        return accepted(shorten(receipt, _RECEIPT_CHARACTERS))
+
+    def _receipt(self, result: JsonObject, text: str) -> str:
+        if self.receipt is None:
+            return text.strip() or "The tool gave no text."
+        try:
+            receipt = Scope({"result": result.get("structuredContent"), "text": text})(_receipt_expression(self.receipt))
+            values.check(receipt)
+        except (ValueError, RecursionError, ExpressionError, Invalid):
+            return ""
+        return str(receipt).strip() if type(receipt) in (str, int) else ""
+
+
+def _turns_away(reply: calls.Reply) -> bool:
+    return 400 <= reply.status < 500 and reply.status not in (408, 409, 429)
+
+
+def _failure(response: Response, upstream: Upstream) -> Answer:
+    """An error inside a 200 proves nothing: a tool can raise any code, at any point."""
+    reply = response.reply
+    detail = f"The MCP server answered {reply.status}, with no result."
+    if response.error_code in _MAY_COME_FROM_THE_TOOL:
+        return unknown(detail, reply.excerpt)
+    if reply.status == 404 and upstream.has_session:
+        return unknown("The MCP server ended the session, perhaps while the tool ran.", reply.excerpt)
+    if reply.status == 429:
+        return not_sent(detail, reply.excerpt, reply.retry_after_s)
+    return (refused if _turns_away(reply) else unknown)(detail, reply.excerpt)

@@ -1,0 +1,50 @@
+"""Reads a server's answer to one request, whether it came as JSON or as a stream of events."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from operations.base.values import JsonObject
+from operations.delivery.calls import Reply
+
+
+class _Error(msgspec.Struct):
+    code: int
+
+
+class _Message(msgspec.Struct):
+    id: Any = None
+    method: str | None = None
+    result: JsonObject | None = None
+    error: _Error | None = None
+
+
+@dataclass(frozen=True)
+class Response:
+    reply: Reply
+    result: JsonObject | None = None
+    error_code: int | None = None
+
+
+def response_in(reply: Reply, request_id: int) -> Response:
+    is_stream = reply.headers.get("Content-Type", "").lower().startswith("text/event-stream")
+    for data in _events(reply.body) if is_stream else [reply.body]:
+        with suppress(ValueError, RecursionError):
+            message = msgspec.json.decode(data, type=_Message)
+            if message.method is None and message.id == request_id:
+                result = message.result if reply.status == 200 and not message.error else None
+                return Response(reply, result, message.error.code if message.error else None)
+    return Response(reply)
+
+
+def _events(stream: bytes) -> Iterator[bytes]:
+    data: list[bytes] = []
+    for line in stream.splitlines():
+        if line.startswith(b"data:"):
+            data.append(line.removeprefix(b"data:"))
+        elif not line:
+            yield b"\n".join(data)
+            data = []

@@ -1,0 +1,120 @@
+"""One short conversation with somebody else's MCP server. No request is ever repeated."""
+
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import count
+from typing import Any
+
+import aiohttp
+import msgspec
+
+from operations.base.values import JsonObject
+from operations.delivery import calls
+from operations.delivery.mcp import protocol
+from operations.delivery.mcp.messages import Response, response_in
+
+TOOL_PAGES = 100
+_GOODBYE_S = 1
+_ACCEPTED = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
+
+
+class Listed(msgspec.Struct, rename="camel"):
+    name: str
+    input_schema: JsonObject
+    description: str | None = None
+    annotations: JsonObject | None = None
+
+
+class _Page(msgspec.Struct, rename="camel"):
+    tools: list[Listed]
+    next_cursor: str | None = None
+
+
+class NotReady(Exception):
+    """The server did not get as far as listing its tools, so none was called."""
+
+    def __init__(self, step: str, reply: calls.Reply) -> None:
+        super().__init__(f"The MCP server gave no usable answer to {step} (HTTP {reply.status}).")
+        self.reply = reply
+
+
+class Upstream:
+    """Its methods raise `calls.NoReply` too."""
+
+    def __init__(self, session: aiohttp.ClientSession, url: str, headers: Mapping[str, str], timeout_s: float) -> None:
+        self._session, self._url, self._ids = session, url, count(1)
+        self._headers = {**headers, **_ACCEPTED}
+        self._version: str | None = protocol.STATELESS
+        self.deadline = time.monotonic() + timeout_s
+
+    @property
+    def has_session(self) -> bool:
+        return "Mcp-Session-Id" in self._headers
+
+    async def tools(self) -> list[Listed]:
+        """Agree on a revision, and list the tools."""
+        found = (await self._request("server/discover", {})).result or {}
+        if not isinstance(versions := found.get("supportedVersions"), list) or protocol.STATELESS not in versions:
+            await self._shake_hands()
+        tools, cursor = [], None
+        for _ in range(TOOL_PAGES):
+            response = await self._request("tools/list", {"cursor": cursor} if cursor else {})
+            try:
+                page = msgspec.convert(response.result, _Page)
+            except msgspec.ValidationError:
+                break
+            tools += page.tools
+            if not (cursor := page.next_cursor):
+                return tools
+        raise NotReady("tools/list", response.reply)
+
+    async def call(self, tool: Listed, arguments: msgspec.Raw, key: str) -> Response:
+        headers = {"Idempotency-Key": key}
+        if self._version == protocol.STATELESS:
+            mirrored = _mirrored(tool.input_schema, msgspec.json.decode(arguments))
+            headers |= {"Mcp-Name": protocol.as_header(tool.name), **dict(mirrored)}
+        params = {"name": tool.name, "arguments": arguments, "_meta": {protocol.KEY: key}}
+        return await self._request("tools/call", params, headers)
+
+    async def close(self) -> None:
+        if self.has_session:
+            self.deadline = min(self.deadline, time.monotonic() + _GOODBYE_S)
+            with suppress(calls.NoReply):
+                await self._send("DELETE", None, {})
+
+    async def _shake_hands(self) -> None:
+        self._version = None
+        offer = {"protocolVersion": protocol.WITH_HANDSHAKE[0], "capabilities": {}, "clientInfo": protocol.OURSELVES}
+        response = await self._request("initialize", offer)
+        if (version := (response.result or {}).get("protocolVersion")) not in protocol.WITH_HANDSHAKE:
+            raise NotReady("initialize", response.reply)
+        self._version = version
+        if session_id := response.reply.headers.get("Mcp-Session-Id"):
+            self._headers["Mcp-Session-Id"] = session_id
+        await self._send("POST", {"jsonrpc": "2.0", "method": "notifications/initialized"}, {})
+
+    async def _request(self, method: str, params: JsonObject, headers: Mapping[str, str] = {}) -> Response:
+        if self._version == protocol.STATELESS:
+            ours = {protocol.VERSION: self._version, protocol.CAPABILITIES: {}, protocol.CLIENT_INFO: protocol.OURSELVES}
+            params, headers = params | {"_meta": params.get("_meta", {}) | ours}, {**headers, "Mcp-Method": method}
+        message = {"jsonrpc": "2.0", "id": (request_id := next(self._ids)), "method": method, "params": params}
+        return response_in(await self._send("POST", message, headers), request_id)
+
+    async def _send(self, method: str, message: JsonObject | None, headers: Mapping[str, str]) -> calls.Reply:
+        if (timeout_s := self.deadline - time.monotonic()) <= 0:
+            raise calls.NeverArrived("The time ran out before the request could start.")
+        headers = {**self._headers, **headers, **({"MCP-Protocol-Version": self._version} if self._version else {})}
+        body = None if message is None else msgspec.json.encode(message)
+        return await calls.call(self._session, method, self._url, headers=headers, body=body, timeout_s=timeout_s)
+
+
+def _mirrored(schema: Any, value: Any) -> Iterator[tuple[str, str]]:
+    """The arguments that a server wants repeated in headers, which it marks with `x-mcp-header`."""
+    if not isinstance(schema, dict):
+        return
+    if isinstance(value, dict) and isinstance(properties := schema.get("properties"), dict):
+        for name, item in value.items():
+            yield from _mirrored(properties.get(name), item)
+    elif isinstance(value, str | int) and (header := schema.get("x-mcp-header")):
+        yield f"Mcp-Param-{header}", protocol.as_header(value) if isinstance(value, str) else str(value).lower()
