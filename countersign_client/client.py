@@ -86,7 +86,9 @@ class Countersign:
         deadline = time.monotonic() + timeout_s
         while True:
             hold_s = max(0, min(deadline - (asked := time.monotonic()), _LONG_POLL_S))
-            operation = self._call("GET", f"/operations/{UUID(operation_id)}?wait={hold_s:.3f}", Operation, None, hold_s)
+            operation = self._call(
+                "GET", f"/operations/{UUID(operation_id)}?wait={hold_s:.3f}", Operation, None, hold_s
+            )
             if operation.is_at_rest or time.monotonic() >= deadline:
                 return operation
             # A busy server answers at once.

@@ -1,3 +1,6 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from approvals.consent import views
+
+app_name = "consent"
+urlpatterns = [path("<str:secret>", views.decide, name="decide")]

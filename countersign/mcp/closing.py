@@ -21,7 +21,9 @@ class Closing:
     def close(self, schema: Any, name: str = "the arguments") -> Any:
         if schema is False:
             return schema
-        node = {key: value for key, value in (schema if isinstance(schema, dict) else {}).items() if key not in _DROPPED}
+        node = {
+            key: value for key, value in (schema if isinstance(schema, dict) else {}).items() if key not in _DROPPED
+        }
         if not node.keys() & _SAYS_WHAT_IT_IS:
             node["type"] = "object" if "properties" in node else list(_SCALARS)
             if "properties" not in node:

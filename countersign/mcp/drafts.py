@@ -1,12 +1,10 @@
 """Drafts a workspace file that puts the tools of an MCP server behind approval."""
 
-import io
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import aiohttp
-from ruamel.yaml import YAML
 
 from countersign.mcp.closing import Closing
 from operations.base import values
@@ -14,6 +12,7 @@ from operations.base.errors import Invalid, Unavailable
 from operations.base.specs import suggest
 from operations.base.text import reveal
 from operations.base.values import JsonObject
+from operations.base.writing import as_yaml
 from operations.catalog.floors import _HARMLESS_PREFIXES
 from operations.catalog.integrations import VARIABLE, Entry
 from operations.catalog.specs import ContractSpec
@@ -40,7 +39,9 @@ class Draft:
 def destination_for(url: str, headers: list[str], environment: Mapping[str, str]) -> Endpoint:
     written = {name.strip(): value.strip() for name, _, value in (header.partition(":") for header in headers)}
     if not all(VARIABLE.search(value) for value in written.values()):
-        raise Invalid("Write a header as 'Authorization: Bearer ${NAME}', in single quotes, to keep it out of the file.")
+        raise Invalid(
+            "Write a header as 'Authorization: Bearer ${NAME}', in single quotes, to keep it out of the file."
+        )
     settings = {"type": "mcp", "url": url, **({"headers": written} if written else {}), "timeout": "30s"}
     return Endpoint.read(Entry.filled_from(settings, environment))
 
@@ -80,7 +81,7 @@ def draft(tenant: str, server: str, endpoint: Endpoint, tools: list[Listed]) -> 
     if not contracts:
         raise Invalid("\n".join(["The server has no tool that can be guarded.", *remarks]))
     text = _HEADING + "".join(f"#   {remark}\n" for remark in remarks)
-    return Draft(text + _yaml(_workspace(tenant, server, endpoint, contracts)), list(contracts), remarks)
+    return Draft(text + as_yaml(_workspace(tenant, server, endpoint, contracts)), list(contracts), remarks)
 
 
 def _name_for(upstream_name: str, taken: Mapping[str, object]) -> str:
@@ -125,10 +126,3 @@ def _workspace(tenant: str, server: str, endpoint: Endpoint, contracts: Mapping[
         "destinations": {server: endpoint.entry.written},
         "tools": contracts,
     }
-
-
-def _yaml(document: JsonObject) -> str:
-    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
-    yaml.representer.sort_base_mapping_type_on_output, yaml.width = False, 120
-    yaml.dump(document, text)
-    return text.getvalue()

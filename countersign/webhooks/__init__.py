@@ -1,0 +1,1 @@
+"""Tells a tenant's own systems how operations end, as Standard Webhooks."""

@@ -1,4 +1,6 @@
-from django.urls import URLPattern
+from django.urls import path
+
+from countersign.webhooks import views
 
 app_name = "webhooks"
-urlpatterns: list[URLPattern] = []
+urlpatterns = [path("", views.delivery_log, name="log"), path("try-again/", views.try_again, name="try_again")]

@@ -117,7 +117,9 @@ class Settings(Destination):
         if self.receipt is None:
             return text.strip() or "The tool gave no text."
         try:
-            receipt = Scope({"result": result.get("structuredContent"), "text": text})(_receipt_expression(self.receipt))
+            receipt = Scope({"result": result.get("structuredContent"), "text": text})(
+                _receipt_expression(self.receipt)
+            )
             values.check(receipt)
         except (ValueError, RecursionError, ExpressionError, Invalid):
             return ""

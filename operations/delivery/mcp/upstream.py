@@ -96,7 +96,11 @@ class Upstream:
 
     async def _request(self, method: str, params: JsonObject, headers: Mapping[str, str] = {}) -> Response:
         if self._version == protocol.STATELESS:
-            ours = {protocol.VERSION: self._version, protocol.CAPABILITIES: {}, protocol.CLIENT_INFO: protocol.OURSELVES}
+            ours = {
+                protocol.VERSION: self._version,
+                protocol.CAPABILITIES: {},
+                protocol.CLIENT_INFO: protocol.OURSELVES,
+            }
             params, headers = params | {"_meta": params.get("_meta", {}) | ours}, {**headers, "Mcp-Method": method}
         message = {"jsonrpc": "2.0", "id": (request_id := next(self._ids)), "method": method, "params": params}
         return response_in(await self._send("POST", message, headers), request_id)

@@ -1,0 +1,109 @@
+"""Who may ask for a link, and whom one speaks for. Every rule is checked when a link is made and again at each use."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from uuid import UUID
+
+import msgspec
+from django.conf import settings
+from django.core import signing
+from django.urls import reverse
+
+from operations.access.callers import Caller, Kind, caller_of
+from operations.access.changes import Admin, principal_named
+from operations.access.matrix import Area, Right
+from operations.access.models import Principal, Tenant
+from operations.base import clock
+from operations.base.errors import Conflict, Forbidden, NotFound, Refusal
+from operations.core import signers
+from operations.core.operation import Operation
+from operations.core.revising import expect
+from operations.core.store import reads
+from operations.lifecycle import State
+
+LIFETIME = timedelta(minutes=15)
+LONGEST_LIFETIME = timedelta(hours=24)
+_SALT = "countersign.consent"
+
+
+class Ended(Refusal):
+    status, code = 410, "link_ended"
+
+
+class Terms(msgspec.Struct, frozen=True, array_like=True):
+    """What a link's signature covers."""
+
+    operation_id: UUID
+    digest: str
+    attempts: int
+    issuer: str
+    expires_at: datetime
+
+    @property
+    def url(self) -> str:
+        secret = signing.Signer(salt=_SALT).sign_object(msgspec.to_builtins(self), compress=True)
+        return settings.PUBLIC_URL + reverse("consent:decide", args=[secret])
+
+
+@dataclass(frozen=True)
+class Opened:
+    terms: Terms
+    operation: Operation
+    customer: Caller
+    tenant: Tenant
+
+
+def issue(backend: Caller, operation_id: UUID, *, digest: str | None, lifetime: timedelta) -> Terms:
+    _must_be_a_back_end(backend)
+    found = reads.operations([operation_id])
+    if not found or (operation := found[0]).tenant_id != backend.tenant_id:
+        raise NotFound("There is no such operation.")
+    _customer_of(operation)
+    expect(operation, [State.AWAITING_APPROVAL], digest)
+    if operation.has_run_out(now := clock.now()):
+        raise Conflict("This operation has expired.", code="wrong_state")
+    expires_at = min(now + lifetime, operation.expires_at or now + lifetime).replace(microsecond=0)
+    terms = Terms(operation.id, operation.proposal.digest, operation.attempts, backend.name, expires_at)
+    Admin.of(backend).log("issue_consent_link", f"operations/{operation.id}", digest=terms.digest)
+    return terms
+
+
+def open_link(secret: str) -> Opened:
+    """Its refusals are written for the customer, so they give none of the reasons that a back end is given."""
+    try:
+        terms = msgspec.convert(signing.Signer(salt=_SALT).unsign_object(secret), Terms)
+    except signing.BadSignature:
+        raise NotFound("Check that you copied the whole link.") from None
+    found = reads.operations([terms.operation_id])
+    if clock.now() >= terms.expires_at or not found or (operation := found[0]).proposal.is_erased:
+        raise Ended("It has expired. If you still need to decide, ask for a new one.")
+    try:
+        _must_be_a_back_end(caller_of(principal_named(operation.tenant_id, terms.issuer)))
+        customer = _customer_of(operation)
+    except Refusal:
+        raise Ended("It has been switched off. Ask whoever sent it to you.") from None
+    if terms.digest != operation.proposal.digest:
+        raise Ended("The request has changed since this link was made. Ask for a new link to see it as it is now.")
+    return Opened(terms, operation, caller_of(customer), customer.tenant)
+
+
+def _must_be_a_back_end(caller: Caller) -> None:
+    caller.must_manage(Area.DELEGATIONS)
+    # Whoever holds a link can use it. A person could then approve twice, and an agent approve its own proposal.
+    if caller.principal.kind is not Kind.SERVICE:
+        raise Forbidden("Only a principal of kind service can ask for a consent link.")
+
+
+def _customer_of(operation: Operation) -> Principal:
+    principal = principal_named(operation.tenant_id, operation.principal)
+    customer, handle = caller_of(principal), principal.handle
+    if objection := signers.why_not_signer(customer, operation):
+        raise Forbidden(f"The approval of {handle} would not count. They would be told: {objection}")
+    if any(right not in (Right.PROPOSE, Right.APPROVE_OWN) for _, right in customer.matrix.grants(principal.roles)):
+        raise Forbidden(f"{handle} has rights beyond propose and approve_own, so must sign in to decide.")
+    if principal.user_id is not None:
+        raise Forbidden(f"{handle} has an account, so must sign in to decide.")
+    # Consent is only ever an extra condition. Under `approve_own`, the link would stand in for an approver.
+    if principal.tenant.require_second_factor and not operation.needs_consent:
+        raise Forbidden("This tenant's approvers need a second factor, so a link can give consent but not approval.")
+    return principal

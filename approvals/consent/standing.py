@@ -1,0 +1,35 @@
+"""Where an operation stands, in words for the customer. `say` would give them the names and notes of staff."""
+
+from dataclasses import dataclass
+
+from approvals.consent.links import Opened
+from operations.base import clock
+from operations.lifecycle import UNSENT, State
+
+
+@dataclass(frozen=True)
+class Standing:
+    tone: str
+    heading: str
+    text: str
+
+
+def standing_of(link: Opened) -> Standing | None:
+    """None while the customer has still to decide."""
+    operation, run_out = link.operation, link.operation.has_run_out(clock.now())
+    has_approved = operation.principal in operation.signers
+    is_open = operation.state is State.AWAITING_APPROVAL and not run_out and not has_approved
+    if is_open and (operation.doubt is None or operation.attempts == link.terms.attempts):
+        return None
+    if operation.may_have_been_sent:
+        return Standing("amber", "This may have been sent", "We do not know yet whether it went through.")
+    if operation.state is State.COMPLETED:
+        return Standing("green", "This has been sent", "There is nothing more for you to do.")
+    if operation.reason and operation.reason.code == "declined" and operation.moved_by == operation.principal:
+        return Standing("grey", "You declined this", "Nothing has been sent.")
+    if operation.state in UNSENT or run_out:
+        return Standing("grey", "This did not go ahead", "Nothing was carried out.")
+    heading = "You approved this" if has_approved else "This has been approved"
+    if operation.state is State.AWAITING_APPROVAL:
+        return Standing("green", heading, "Someone else must approve it too. Nothing has been sent yet.")
+    return Standing("green", heading, "It will now be sent. You can close this page.")

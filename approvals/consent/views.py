@@ -1,0 +1,69 @@
+"""The customer's page."""
+
+from django import forms
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import render
+from django.utils import timezone
+from django.views.decorators.cache import never_cache
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_http_methods
+
+from approvals import voting
+from approvals.consent import links
+from approvals.consent.links import Opened
+from approvals.consent.standing import standing_of
+from operations.base.errors import Conflict, Forbidden, Refusal
+
+
+class Decision(forms.Form):
+    decision = forms.ChoiceField(choices=[("approve", "Approve"), ("decline", "Decline")])
+
+
+# The link is the only credential, and no cookie is read. So another site that could forge this request has the link.
+@csrf_exempt
+@never_cache
+@require_http_methods(["GET", "HEAD", "POST"])
+def decide(request: HttpRequest, secret: str) -> HttpResponse:
+    try:
+        response = _answer(request, secret)
+    except Refusal as refusal:
+        response = render(request, "consent/ended.html", {"refusal": refusal}, status=refusal.status)
+    response["Referrer-Policy"], response["X-Robots-Tag"] = "no-referrer", "noindex"
+    return response
+
+
+def _answer(request: HttpRequest, secret: str) -> HttpResponse:
+    link = links.open_link(secret)
+    if request.method != "POST":
+        return _page(request, link, 200)
+    if not (form := Decision(request.POST)).is_valid():
+        return _page(request, link, 400)
+    try:
+        _record(link, form.cleaned_data["decision"])
+    except (Conflict, Forbidden):
+        return _page(request, links.open_link(secret), 409)
+    return HttpResponseRedirect(request.path, status=303)
+
+
+def _record(link: Opened, decision: str) -> None:
+    terms = link.terms
+    if decision == "approve":
+        note = f"On a consent link from {terms.issuer}."
+        voting.approve(link.customer, terms.operation_id, digest=terms.digest, note=note, attempts=terms.attempts)
+    else:
+        voting.decline(link.customer, terms.operation_id, digest=terms.digest, note="The customer said no.")
+
+
+def _page(request: HttpRequest, link: Opened, status: int) -> HttpResponse:
+    """The template is given only what the customer may see."""
+    facts = {
+        "tenant": link.tenant.name,
+        "summary": link.operation.summary,
+        "content": link.operation.proposal.content,
+        "standing": standing_of(link),
+        "is_a_second_try": link.operation.may_have_been_sent,
+        "expires_at": link.terms.expires_at,
+        "was_not_recorded": status != 200,
+    }
+    with timezone.override(link.tenant.timezone):
+        return render(request, "consent/decide.html", facts, status=status)

@@ -1,0 +1,40 @@
+"""Consent links."""
+
+from datetime import datetime, timedelta
+from typing import Annotated
+from uuid import UUID
+
+from django.http import HttpResponse
+from ninja import Router
+from pydantic import AfterValidator, BaseModel
+
+from approvals.consent import links
+from countersign.api.wire import Authenticated, respond
+from operations.base import clock
+from operations.base.specs import Label, Period, Spec
+
+router = Router(tags=["Decisions"])
+
+
+def _short(lifetime: timedelta) -> timedelta:
+    if lifetime > links.LONGEST_LIFETIME:
+        raise ValueError(f"a link lasts for at most {clock.format_duration(links.LONGEST_LIFETIME)}")
+    return lifetime
+
+
+class ConsentLinkIn(Spec):
+    digest: Label | None = None
+    expires_in: Annotated[Period, AfterValidator(_short)] = links.LIFETIME
+
+
+class ConsentLinkOut(BaseModel):
+    url: str
+    digest: str
+    expires_at: datetime
+
+
+@router.post("/operations/{uuid:id}/consent-links", response={201: ConsentLinkOut})
+def issue_consent_link(request: Authenticated, id: UUID, payload: ConsentLinkIn) -> HttpResponse:
+    """Get a short-lived link on which the customer approves or declines this version. Never give it to the agent."""
+    terms = links.issue(request.auth, id, digest=payload.digest, lifetime=payload.expires_in)
+    return respond({"url": terms.url, "digest": terms.digest, "expires_at": terms.expires_at}, 201)

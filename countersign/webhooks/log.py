@@ -1,0 +1,38 @@
+"""Reads the delivery log."""
+
+from collections.abc import Sequence
+
+from django.db.models import IntegerField, OuterRef, Subquery
+
+from countersign.webhooks.models import Delivery, Status, Subscription
+from countersign.webhooks.specs import SECTION
+
+PAGE = 50
+COUNTED = 999
+
+
+class _BoundedCount(Subquery):
+    template = "(SELECT count(*) FROM (%(subquery)s) bounded)"
+    output_field = IntegerField()
+
+
+def subscriptions_of(tenant_id: int) -> list[Subscription]:
+    """Each with how many deliveries are `pending` and `abandoned`, counted to one past `COUNTED`."""
+    own = Delivery.objects.filter(subscription=OuterRef("pk")).values("id")
+    counts = {str(each): _BoundedCount(own.filter(status=each)[: COUNTED + 1]) for each in Status}
+    del counts[Status.DELIVERED]
+    rows = Subscription.objects.filter(integration__tenant_id=tenant_id, integration__section=SECTION)
+    return list(rows.select_related("integration").annotate(**counts).order_by("integration__name"))
+
+
+def newest(subscriptions: Sequence[Subscription], statuses: Sequence[str], before: int | None) -> list[Delivery]:
+    """One more than a page. Each part of the union is one short walk of the index, however long the log is."""
+    if not subscriptions:
+        return []
+    rows = (Delivery.objects.filter(id__lt=before) if before else Delivery.objects.all()).order_by("-id")
+    first, *others = (rows.filter(subscription=s, status=each)[: PAGE + 1] for s in subscriptions for each in statuses)
+    found = list(first.union(*others, all=True).order_by("-id")[: PAGE + 1] if others else first)
+    by_id = {each.pk: each for each in subscriptions}
+    for delivery in found:
+        delivery.subscription = by_id[delivery.subscription_id]
+    return found

@@ -1,0 +1,65 @@
+from enum import StrEnum, auto
+
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+from django.db.models import Q
+
+from operations.base import clock
+from operations.catalog.models import Integration
+
+
+class Status(StrEnum):
+    PENDING = auto()
+    DELIVERED = auto()
+    ABANDONED = auto()
+
+
+class Subscription(models.Model):
+    """How far one webhook has got, and how its endpoint is doing."""
+
+    integration = models.OneToOneField(Integration, models.CASCADE, primary_key=True, related_name="+")
+    events = ArrayField(models.TextField())
+    # Empty means all.
+    tools = ArrayField(models.TextField())
+    # The last of the tenant's seals whose events have been queued.
+    cursor = models.BigIntegerField()
+    # A worker's lease while it sends, and after a failure the time of the next try.
+    held_until = models.DateTimeField(default=clock.now)
+    failures = models.IntegerField(default=0)
+    is_gone = models.BooleanField(default=False)
+
+    class Meta:
+        db_table = "webhook_subscription"
+
+
+class Delivery(models.Model):
+    """One event for one webhook. It holds nobody's text, so erasing an operation need not look here."""
+
+    subscription = models.ForeignKey(Subscription, models.CASCADE, db_index=False)
+    operation_id = models.UUIDField()
+    event_number = models.IntegerField()
+    reached = models.TextField()
+    at = models.DateTimeField()
+    status = models.TextField()
+    due_at = models.DateTimeField()
+    gives_up_at = models.DateTimeField()
+    attempts = models.IntegerField(db_default=0)
+    tried_at = models.DateTimeField(null=True)
+    # In our own words.
+    answer = models.TextField(db_default="")
+
+    class Meta:
+        db_table = "webhook_delivery"
+        indexes = [
+            models.Index(name="delivery_log", fields=["subscription", "status", "id"]),
+            models.Index(name="delivery_due", fields=["subscription", "due_at"], condition=Q(status="pending")),
+        ]
+
+    @property
+    def message_id(self) -> str:
+        """The same on every attempt."""
+        return f"msg_{self.operation_id.hex}_{self.event_number}"
+
+    @property
+    def type(self) -> str:
+        return f"operation.{self.reached}"

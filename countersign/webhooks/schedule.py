@@ -1,0 +1,38 @@
+"""When a delivery is tried again, and when it is given up."""
+
+import random
+from datetime import timedelta
+
+from django.db import connection, transaction
+
+from countersign.webhooks.models import Delivery, Status, Subscription
+from operations.base import clock
+
+TRIED_FOR = timedelta(days=3)
+KEPT_FOR = timedelta(days=30)
+LONGEST_RETRY_AFTER_S = 3600
+_DELAYS_S = (5, 60, 300, 1800, 7200, 18_000, 36_000)
+_LONGEST_REST_S = 30
+
+
+def delay_after(attempts: int, retry_after_s: float) -> timedelta:
+    return _at_least(_DELAYS_S[min(attempts, len(_DELAYS_S)) - 1] * random.uniform(0.8, 1), retry_after_s)
+
+
+def rest_after(failures: int, retry_after_s: float) -> timedelta:
+    """For the endpoint as a whole, so that a dead one costs the same whatever is queued for it."""
+    return _at_least(min(2 ** min(failures, 8) - 1, _LONGEST_REST_S), retry_after_s)
+
+
+def _at_least(seconds: float, retry_after_s: float) -> timedelta:
+    return timedelta(seconds=max(seconds, min(retry_after_s, LONGEST_RETRY_AFTER_S)))
+
+
+@transaction.atomic
+def tidy() -> None:
+    """Give up on what never got its turn, and drop old lines of the log."""
+    if Subscription.objects.exists():
+        connection.cursor().execute("SET LOCAL enable_seqscan = on")
+        now = clock.now()
+        Delivery.objects.filter(status=Status.PENDING, gives_up_at__lt=now).update(status=Status.ABANDONED)
+        Delivery.objects.filter(gives_up_at__lt=now + TRIED_FOR - KEPT_FOR).delete()

@@ -1,0 +1,43 @@
+"""Sends what is due. Each webhook has its own batch in flight, so a dead endpoint delays only itself."""
+
+from contextlib import suppress
+from functools import partial
+from queue import Empty, SimpleQueue
+
+import aiohttp
+
+from countersign.webhooks import batches, queueing
+from countersign.webhooks.batches import Batch
+from countersign.webhooks.messages import Result
+from operations.delivery import dispatch, heartbeats
+from operations.delivery.courier import Courier
+
+JOB = "webhooks"
+_LOOK_AGAIN_S = 0.5
+
+
+def send_due() -> None:
+    """Returns when nothing is due or in flight."""
+    if not (claimed := _new_work()):
+        return
+    answered: SimpleQueue[tuple[Batch, list[Result]]] = SimpleQueue()
+
+    async def errand(batch: Batch, session: aiohttp.ClientSession) -> None:
+        answered.put((batch, await batch.post(session)))
+
+    in_flight = 0
+    with Courier() as courier:
+        while in_flight := in_flight + len(claimed):
+            courier.start([partial(errand, batch) for batch in claimed])
+            with suppress(Empty):
+                batches.record(*answered.get(timeout=_LOOK_AGAIN_S))
+                in_flight -= 1
+            heartbeats.beat(JOB)
+            claimed = _new_work()
+
+
+def _new_work() -> list[Batch]:
+    if dispatch.stopping.is_set():
+        return []
+    queueing.queue_new_events()
+    return batches.claim_due()

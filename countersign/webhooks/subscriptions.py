@@ -1,0 +1,43 @@
+"""Admins' changes to webhooks."""
+
+from django.db import transaction
+
+from countersign.webhooks.models import Delivery, Status, Subscription
+from countersign.webhooks.schedule import TRIED_FOR
+from countersign.webhooks.specs import SECTION, WebhookSpec
+from operations.access.changes import Admin
+from operations.access.matrix import Area
+from operations.audit import seals
+from operations.base import clock
+from operations.base.errors import NotFound
+from operations.catalog.models import Integration
+
+
+def subscribe(tenant_id: int, name: str, spec: WebhookSpec) -> None:
+    """A new webhook starts from now. One that changed keeps its queue, and gets a fresh chance at it."""
+    integration = Integration.objects.get(tenant_id=tenant_id, section=SECTION, name=name)
+    wanted, last = {"events": spec.events, "tools": spec.tools or []}, seals.latest(tenant_id)
+    subscription, _ = Subscription.objects.update_or_create(
+        integration=integration, defaults=wanted, create_defaults=wanted | {"cursor": last.number if last else 0}
+    )
+    _wake(subscription)
+    Delivery.objects.filter(subscription=subscription, status=Status.PENDING, attempts__gt=0).update(due_at=clock.now())
+
+
+@transaction.atomic
+def try_again(admin: Admin, name: str, delivery_id: int | None = None) -> int:
+    """Queue one delivery afresh, or all that have not been delivered. Gives how many."""
+    admin.must_manage(Area.CONTRACTS)
+    found = Subscription.objects.filter(integration__tenant_id=admin.tenant_id, integration__name=name).first()
+    if found is None:
+        raise NotFound("There is no such webhook.")
+    _wake(found)
+    rows, now = Delivery.objects.filter(subscription=found), clock.now()
+    rows = rows.filter(id=delivery_id) if delivery_id else rows.filter(status__in=[Status.PENDING, Status.ABANDONED])
+    count = rows.update(status=Status.PENDING, due_at=now, gives_up_at=now + TRIED_FOR)
+    admin.log("retry_webhook", f"{SECTION}/{name}", deliveries=count)
+    return count
+
+
+def _wake(subscription: Subscription) -> None:
+    Subscription.objects.filter(pk=subscription.pk).update(is_gone=False, failures=0, held_until=clock.now())

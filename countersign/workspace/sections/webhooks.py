@@ -1,0 +1,45 @@
+from collections.abc import Iterator
+
+from countersign.webhooks import subscriptions
+from countersign.webhooks.specs import SECTION, Webhook, is_a_secret
+from countersign.workspace.section import IntegrationSection, World
+from operations.access.changes import Admin
+from operations.base.errors import Mistake
+from operations.base.specs import suggest
+from operations.base.values import JsonObject
+from operations.catalog.integrations import VARIABLE, Entry
+
+_CURE = "Write whsec_ and then 24 to 64 random bytes in base64, as from: echo whsec_$(openssl rand -base64 32)"
+
+
+class Webhooks(IntegrationSection[Webhook]):
+    key = SECTION
+
+    def parse(self, entry: Entry) -> Webhook:
+        return Webhook.read(entry)
+
+    def entry(self, parsed: Webhook) -> Entry:
+        return parsed.entry
+
+    def public(self, parsed: Webhook) -> JsonObject:
+        return {"address": parsed.address, **parsed.spec.model_dump(include={"events", "tools"}, exclude_none=True)}
+
+    def check(self, name: str, entry: Webhook | None, world: World) -> Iterator[Mistake]:
+        if entry is None:
+            return
+        for key in ("secret", "previous_secret"):
+            # `countersign check` may run where the secrets are not set.
+            is_known = all(each in world.environment for each in VARIABLE.findall(entry.entry.written.get(key) or ""))
+            if is_known and (secret := getattr(entry.spec, key)) is not None and not is_a_secret(secret):
+                yield Mistake((key,), _CURE)
+        for index, tool in enumerate(entry.spec.tools or ()):
+            if world.lacks("tools", tool):
+                yield Mistake(("tools", index), f"There is no tool {tool}. {suggest(tool, world.entries['tools'])}")
+
+    def save(self, admin: Admin, name: str, entry: Webhook | None, world: World) -> None:
+        super().save(admin, name, entry, world)
+        if entry:
+            subscriptions.subscribe(admin.tenant_id, name, entry.spec)
+
+
+SECTIONS = [Webhooks()]
