@@ -104,6 +104,6 @@ def _customer_of(operation: Operation) -> Principal:
     if principal.user_id is not None:
         raise Forbidden(f"{handle} has an account, so must sign in to decide.")
     # Consent is only ever an extra condition. Under `approve_own`, the link would stand in for an approver.
-    if principal.tenant.require_second_factor and not operation.needs_consent:
-        raise Forbidden("This tenant's approvers need a second factor, so a link can give consent but not approval.")
+    if principal.tenant.require_second_factor and customer.may(Right.APPROVE_OWN, operation.tool):
+        raise Forbidden(f"{handle} can approve this, which in this tenant needs a second factor. A link has none.")
     return principal

@@ -35,9 +35,10 @@ class Closing:
             # Beside a type these only add conditions, which closing would make impossible to meet.
             if isinstance(inner := node.get(keyword), list) and (keyword == "prefixItems" or "type" not in node):
                 node[keyword] = [self.close(each, name) for each in inner]
-        if "object" in node.get("type", ()):
+        types = node["type"] if isinstance(node.get("type"), list) else [node.get("type")]
+        if "object" in types:
             self._close_object(node, schema, name)
-        if "array" in node.get("type", ()):
+        if "array" in types:
             node["items"] = self.close(node.get("items", "prefixItems" not in node), f"an item of {name}")
         self._drop_what_cannot_be_checked(node, name)
         return node

@@ -81,7 +81,9 @@ def draft(tenant: str, server: str, endpoint: Endpoint, tools: list[Listed]) -> 
     if not contracts:
         raise Invalid("\n".join(["The server has no tool that can be guarded.", *remarks]))
     text = _HEADING + "".join(f"#   {remark}\n" for remark in remarks)
-    return Draft(text + as_yaml(_workspace(tenant, server, endpoint, contracts)), list(contracts), remarks)
+    return Draft(
+        text + as_yaml(_workspace(tenant, server, endpoint, contracts), open_levels=3), list(contracts), remarks
+    )
 
 
 def _name_for(upstream_name: str, taken: Mapping[str, object]) -> str:

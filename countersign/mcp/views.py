@@ -7,7 +7,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
 from countersign.api import problems
-from countersign.api.wire import Bearer, respond
+from countersign.api.wire import Authenticated, Bearer, respond
 from countersign.mcp import envelope, tools
 from countersign.mcp.envelope import Message, RpcError
 from operations.access.callers import Caller
@@ -30,17 +30,17 @@ _NOT_CACHED = {"ttlMs": 0, "cacheScope": "private"}
 _COMPLETE = {"resultType": "complete", "_meta": {protocol.SERVER_INFO: protocol.OURSELVES}}
 
 
-def serve(request: HttpRequest) -> HttpResponse:
+def serve(request: Authenticated) -> HttpResponse:
     try:
         _check_origin(request)
-        caller = _authenticate(request)
+        request.auth = _authenticate(request)
         if request.method != "POST":
             response = problems.problem(405, "method_not_allowed", "Send each MCP message as a POST.")
             response["Allow"] = "POST"
             return response
         if request.content_type != "application/json":
             return problems.problem(415, "unsupported_media_type", "Send `Content-Type: application/json`.")
-        return _answer(request, caller)
+        return _answer(request, request.auth)
     except Exception as error:
         return problems.answer(request, error)
 

@@ -1,9 +1,11 @@
 import logging
 from urllib.parse import urlsplit
+from uuid import UUID
 
 import pytest
 from django.test import Client
 
+from approvals import voting
 from countersign.logs import JsonFormatter
 from operations.audit.models import Event
 from tests.browser import signed_in
@@ -133,7 +135,7 @@ def test_under_a_second_factor_consent_still_works_and_is_no_part_of_the_quorum(
     consenting.apply(require_second_factor=True)
     answer(link_to(consenting.storefront, operation := consenting.refund(9000)), "approve")
     assert consenting.agent.get(operation)["state"] == "awaiting_approval"
-    assert consenting.sam.approve(operation)["state"] == "ready"
+    assert voting.approve(consenting.caller("sam"), UUID(operation["id"]), digest=operation["digest"]).state == "ready"
 
 
 def test_a_link_for_the_first_send_cannot_approve_a_second(travel, simulator):

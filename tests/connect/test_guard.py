@@ -117,6 +117,8 @@ def test_an_approved_call_runs_once_on_the_server(acme, helpdesk, is_old):
 
 
 def test_the_agent_never_sees_the_credential_even_when_the_server_echoes_it(acme):
+    assert acme.send("run_get_status", {"anything": 1})["receipt"] == "MCP result"
+    acme.apply(receipt="text")
     operation = acme.send("run_get_status", {})
     assert operation["receipt"] == "Signed in with …"
     assert CREDENTIAL not in json.dumps([operation, rpc(acme.agent, "tools/list").json()])

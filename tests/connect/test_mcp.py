@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection
 from django.test import Client
+from django.test.utils import CaptureQueriesContext
 
 from operations.models import OperationRow
 from tests.cast import Harbor, User, later, sweep
@@ -185,18 +186,12 @@ def test_a_call_to_an_invented_tool_is_an_error_and_is_on_record(travel):
     assert list(OperationRow.objects.values_list("tool", "state")) == [("wire_money", "rejected")]
 
 
-def test_a_proposal_takes_as_many_statements_as_through_the_api(travel, monkeypatch):
-    import psycopg
-
-    statements, execute = [], psycopg.Cursor.execute
+def test_finding_the_key_of_a_new_call_takes_no_query(travel, django_assert_num_queries):
     travel.ask()
-    monkeypatch.setattr(
-        psycopg.Cursor, "execute", lambda *given, **more: statements.append(1) or execute(*given, **more)
-    )
-    travel.ask(question="ROLL_IN_SHOWER")
-    through_the_api = len(statements)
-    proposed(travel.agent, travel.TOOL, KYOTO)
-    assert len(statements) == 2 * through_the_api > 0
+    with CaptureQueriesContext(connection) as through_the_api:
+        travel.ask(question="ROLL_IN_SHOWER")
+    with django_assert_num_queries(len(through_the_api)):
+        assert proposed(travel.agent, travel.TOOL, KYOTO)["state"] == "awaiting_approval"
 
 
 def test_the_web_process_does_not_load_the_sdk():

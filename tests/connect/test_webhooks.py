@@ -16,7 +16,7 @@ from operations.access.changes import tenant_named
 from operations.audit.models import Event
 from operations.base import documents
 from operations.base.errors import Refusal
-from operations.models import ProposalRow
+from operations.core.erasure_content import erase_operations
 from tests.browser import signed_in
 from tests.cast import later, sweep
 from tests.connect.servers import answering, refusing
@@ -98,7 +98,7 @@ def test_a_failure_is_retried_under_the_same_id(travel, endpoint, status):
     deliver()
     deliver(seconds=100)
     assert len(endpoint.requests) == 1
-    endpoint.status = 204
+    endpoint.status = 202
     deliver(seconds=130)
     first, second = (each.headers for each in endpoint.requests)
     assert first["webhook-id"] == second["webhook-id"]
@@ -154,9 +154,9 @@ def test_gone_switches_the_webhook_off(travel, endpoint):
 def test_what_was_erased_is_not_sent(travel, endpoint):
     subscribe(travel, endpoint.url)
     endpoint.status = 503
-    travel.agent.act("cancel", travel.ask())
+    operation = travel.agent.act("cancel", travel.ask())
     deliver()
-    ProposalRow.objects.update(canonical="", summary="", notes=None, differences=[], context={}, inputs="")
+    erase_operations(travel.id, "ada", [operation["id"]])
     deliver(minutes=1)
     assert [b"kyoto" in each.body for each in endpoint.requests] == [True, False]
     assert "Private-reply" not in str(Delivery.objects.values())

@@ -16,18 +16,16 @@ from operations.base.values import JsonObject
 from operations.catalog.expressions import Expression, ExpressionError, Scope
 from operations.delivery import calls
 from operations.delivery.addresses import HIDDEN, Address, check_url
-from operations.delivery.answers import Answer, accepted, not_sent, refused, unknown
+from operations.delivery.answers import Answer, Outcome, accepted, not_sent, refused, unknown
 from operations.delivery.destination import Destination, Outgoing
 from operations.delivery.destinations.http import Headers
 from operations.delivery.mcp.messages import Response
-from operations.delivery.mcp.protocol import Code
 from operations.delivery.mcp.upstream import NotReady, Upstream
 
 TOOL_NAME = r"[A-Za-z0-9_./-]{1,128}"
 _RECEIPT_CHARACTERS = 500
 _SHORTEST_SECRET = 8
-# The official SDK gives these a 4xx status even when a tool raises them halfway through its work.
-_MAY_COME_FROM_THE_TOOL = (Code.CAPABILITY_MISSING, Code.METHOD_NOT_FOUND)
+_BEFORE_ANY_TOOL = (401, 403, 429)
 
 
 class _Call(msgspec.Struct):
@@ -84,20 +82,16 @@ class Settings(Destination):
         except calls.NoReply as error:
             return not_sent(str(error))
         except NotReady as error:
-            reply = error.reply
-            if _turns_away(reply):
-                return refused(str(error), reply.excerpt)
-            return not_sent(str(error), reply.excerpt, reply.retry_after_s)
+            answer = error.reply.as_failure()
+            return answer if answer.outcome is not Outcome.UNKNOWN else not_sent(str(error), answer.reply)
         if tool is None:
             return refused("The MCP server does not list this tool.")
         upstream.deadline += outgoing.timeout_s / 2
         try:
             response = await upstream.call(tool, call.arguments, outgoing.key)
-        except calls.NeverArrived as error:
-            return not_sent(str(error))
         except calls.NoReply as error:
-            return unknown(str(error))
-        return _failure(response, upstream) if response.result is None else self._outcome(response.result)
+            return error.as_failure()
+        return _failure(response) if response.result is None else self._outcome(response.result)
 
     def _outcome(self, result: JsonObject) -> Answer:
         if result.get("resultType", "complete") != "complete" or not isinstance(result.get("content"), list):
@@ -115,7 +109,7 @@ class Settings(Destination):
 
     def _receipt(self, result: JsonObject, text: str) -> str:
         if self.receipt is None:
-            return text.strip() or "The tool gave no text."
+            return "MCP result"  # A tool's text may be about a person, and a receipt is never erased.
         try:
             receipt = Scope({"result": result.get("structuredContent"), "text": text})(
                 _receipt_expression(self.receipt)
@@ -126,18 +120,11 @@ class Settings(Destination):
         return str(receipt).strip() if type(receipt) in (str, int) else ""
 
 
-def _turns_away(reply: calls.Reply) -> bool:
-    return 400 <= reply.status < 500 and reply.status not in (408, 409, 429)
-
-
-def _failure(response: Response, upstream: Upstream) -> Answer:
-    """An error inside a 200 proves nothing: a tool can raise any code, at any point."""
+def _failure(response: Response) -> Answer:
+    """A tool can raise any JSON-RPC error at any point, and the official SDK sends some of them as a 400 or a 404."""
     reply = response.reply
-    detail = f"The MCP server answered {reply.status}, with no result."
-    if response.error_code in _MAY_COME_FROM_THE_TOOL:
-        return unknown(detail, reply.excerpt)
-    if reply.status == 404 and upstream.has_session:
-        return unknown("The MCP server ended the session, perhaps while the tool ran.", reply.excerpt)
-    if reply.status == 429:
-        return not_sent(detail, reply.excerpt, reply.retry_after_s)
-    return (refused if _turns_away(reply) else unknown)(detail, reply.excerpt)
+    is_turned_away = reply.status in _BEFORE_ANY_TOOL or (reply.status >= 400 and not response.is_error)
+    # A 404 may also be a session that ended while the tool ran.
+    if is_turned_away and reply.status != 404:
+        return reply.as_failure()
+    return unknown(f"The MCP server answered {reply.status}, with no result.", reply.excerpt)

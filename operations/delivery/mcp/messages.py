@@ -11,22 +11,18 @@ from operations.base.values import JsonObject
 from operations.delivery.calls import Reply
 
 
-class _Error(msgspec.Struct):
-    code: int
-
-
 class _Message(msgspec.Struct):
     id: Any = None
     method: str | None = None
     result: JsonObject | None = None
-    error: _Error | None = None
+    error: Any = None
 
 
 @dataclass(frozen=True)
 class Response:
     reply: Reply
     result: JsonObject | None = None
-    error_code: int | None = None
+    is_error: bool = False
 
 
 def response_in(reply: Reply, request_id: int) -> Response:
@@ -35,8 +31,8 @@ def response_in(reply: Reply, request_id: int) -> Response:
         with suppress(ValueError, RecursionError):
             message = msgspec.json.decode(data, type=_Message)
             if message.method is None and message.id == request_id:
-                result = message.result if reply.status == 200 and not message.error else None
-                return Response(reply, result, message.error.code if message.error else None)
+                result = message.result if reply.status == 200 and message.error is None else None
+                return Response(reply, result, message.error is not None)
     return Response(reply)
 
 

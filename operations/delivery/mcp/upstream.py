@@ -48,10 +48,6 @@ class Upstream:
         self._version: str | None = protocol.STATELESS
         self.deadline = time.monotonic() + timeout_s
 
-    @property
-    def has_session(self) -> bool:
-        return "Mcp-Session-Id" in self._headers
-
     async def tools(self) -> list[Listed]:
         """Agree on a revision, and list the tools."""
         found = (await self._request("server/discover", {})).result or {}
@@ -78,7 +74,7 @@ class Upstream:
         return await self._request("tools/call", params, headers)
 
     async def close(self) -> None:
-        if self.has_session:
+        if "Mcp-Session-Id" in self._headers:
             self.deadline = min(self.deadline, time.monotonic() + _GOODBYE_S)
             with suppress(calls.NoReply):
                 await self._send("DELETE", None, {})
