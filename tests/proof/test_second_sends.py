@@ -1,0 +1,25 @@
+"""Roundabout ways to a second send that no person has seen."""
+
+from tests.cast import work
+
+
+def test_an_approval_made_for_the_first_send_does_not_approve_sending_again(travel):
+    """As when a call is repeated, or a preview has been open since before the first send."""
+    seen = travel.ask()
+    travel.simulator.fail("lose_reply")
+    travel.simulator.fail("lag", times=3)
+    unknown = travel.sam.until(travel.sam.approve(seen), "manual_review")
+    again = travel.rita.resolve(unknown, "send_again")
+    assert travel.sam.approve(seen).code == "stale"
+    assert travel.sam.approve(again)["state"] == "ready"
+
+
+def test_a_suspected_duplicate_still_needs_a_person_after_its_recipient_changes(travel, simulator):
+    rules = [{"ask": "lift", "when": 'args.question_code == "LIFT_ACCESS"'}]
+    travel.change("tools", travel.TOOL, approval={"required": "when_asked"}, rules=rules)
+    travel.sam.until(travel.ask(), "completed")
+    twin = travel.ask()
+    travel.put("property", "HOTEL-A-KYOTO", {"name": "Hotel A", "inbox": "new@hotel-a.example"})
+    work()
+    now = travel.sam.get(twin)
+    assert (now["version"], now.code, len(simulator.effects)) == (2, "possible_duplicate", 1)
