@@ -173,6 +173,7 @@ def test_stopping_finishes_the_sends_in_flight_and_a_restart_loses_nothing(shop,
 def test_a_hanging_destination_holds_up_no_other(shop, new_shop, simulator, hanging):
     with simulating() as swamp:
         swamped, room = new_shop(swamp), limits.SENDS_IN_FLIGHT * len(WORKERS)
+        swamped.order("ORD-1", paid_cents=500_000)
         swamped.change("destinations", "shop", timeout="5m")
         swamped.change("tools", shop.TOOL, target="string(args.amount_cents)")
         swamp.fail("stall", seconds=300, times=None, on=hanging)

@@ -1,0 +1,126 @@
+"""Shows that the checks can fail: takes each safeguard out of a copy of the source, and runs the tests that guard it.
+
+.venv/bin/python scripts/mutants.py [NAME ...]
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree import ElementTree
+
+ROOT = Path(__file__).resolve().parents[1]
+_RACES = "tests/proof/test_races.py::"
+_DRILL = "tests/proof/test_commands.py::test_the_drill_passes_on_data_of_its_own"
+_CAMPAIGN = "tests/proof/test_commands.py::test_a_short_campaign_breaks_no_guarantee"
+_ANY_ORDER = "tests/proof/test_any_order.py::test_the_guarantees_hold_whatever_the_order"
+_PATIENCE_S = 1800
+
+
+@dataclass(frozen=True)
+class Mutant:
+    name: str
+    file: str
+    pattern: str
+    replacement: str
+    # Every one of these must fail.
+    checks: tuple[str, ...]
+
+    def mutated(self) -> str:
+        text, places = re.subn(self.pattern, self.replacement, (ROOT / self.file).read_text())
+        if places != 1:
+            sys.exit(f"{self.name} no longer applies: {self.pattern} is in {self.file} {places} times, and not once.")
+        return text
+
+
+MUTANTS = (
+    Mutant(
+        "compare-and-set",
+        "operations/core/store/writes.py",
+        r" AND o\.revision = new\.revision - 1",
+        "",
+        (_RACES + "test_a_decision_on_an_old_reading_is_never_written",),
+    ),
+    Mutant(
+        "digest-check",
+        "operations/core/recheck.py",
+        r"plan := _as_approved\([^()]*\)",
+        "plan := verdict.plan",
+        (_DRILL, _CAMPAIGN),
+    ),
+    Mutant(
+        "gate-row-locks",
+        "operations/core/store/reads.py",
+        r'"FOR SHARE"',
+        '""',
+        (
+            _RACES + "test_a_revocation_never_commits_between_the_gates_reading_and_its_claim",
+            _RACES + "test_a_revocation_that_began_before_the_gate_stops_the_send",
+        ),
+    ),
+    Mutant(
+        "gate-tenant-lock",
+        "operations/core/gate.py",
+        r" FOR NO KEY UPDATE SKIP LOCKED",
+        "",
+        (
+            _RACES + "test_a_revocation_never_commits_between_the_gates_reading_and_its_claim",
+            _RACES + "test_two_gates_never_both_take_the_last_of_a_cap",
+        ),
+    ),
+    Mutant(
+        "may-have-been-sent",
+        "operations/delivery/outcomes.py",
+        r"doubt=_marked\([^()]*\)",
+        "doubt=None",
+        (_DRILL, _CAMPAIGN, _ANY_ORDER),
+    ),
+)
+
+
+def failing(checks: Iterable[str], mutant: Mutant | None) -> set[str]:
+    """The checks that fail on a copy of the source. One that cannot run at all proves nothing, and ends the run."""
+    with tempfile.TemporaryDirectory(prefix="countersign-mutant-") as folder:
+        copy, report = Path(folder, "source"), Path(folder, "report.xml")
+        shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "__pycache__"))
+        if mutant:
+            (copy / mutant.file).write_text(mutant.mutated())
+        command = [sys.executable, "-m", "pytest", "--quiet", "--tb=short", f"--junitxml={report}", *checks]
+        # The path reaches the servers and commands that the tests start.
+        environment = {**os.environ, "PYTHONPATH": str(copy)}
+        run = subprocess.run(command, cwd=copy, env=environment, capture_output=True, text=True, timeout=_PATIENCE_S)
+        if run.returncode not in (0, 1) or (cases := ElementTree.parse(report)).find(".//error") is not None:
+            sys.exit(f"The checks could not run:\n{run.stdout}{run.stderr}")
+    failed = {case.get("name", "").partition("[")[0] for case in cases.iterfind(".//testcase[failure]")}
+    return {check for check in checks if check.partition("::")[2] in failed}
+
+
+def main(names: list[str]) -> None:
+    if unknown := set(names) - {mutant.name for mutant in MUTANTS}:
+        sys.exit(f"There is no mutant {unknown.pop()}. There are: {', '.join(mutant.name for mutant in MUTANTS)}.")
+    chosen = [mutant for mutant in MUTANTS if mutant.name in names or not names]
+    for mutant in chosen:
+        mutant.mutated()
+    if broken := failing(sorted({check for mutant in chosen for check in mutant.checks}), None):
+        sys.exit(f"These fail with nothing taken out: {', '.join(sorted(broken))}")
+    print("Every check passes on the source as it is.", flush=True)
+    if survivors := [mutant.name for mutant in chosen if not _is_caught(mutant)]:
+        sys.exit(f"SURVIVED: {', '.join(survivors)}")
+    print(f"All {len(chosen)} were caught.")
+
+
+def _is_caught(mutant: Mutant) -> bool:
+    caught_by = failing(mutant.checks, mutant)
+    print(f"Without {mutant.name}:")
+    for check in mutant.checks:
+        print(f"  {'caught by' if check in caught_by else 'MISSED by'} {check}", flush=True)
+    return caught_by == set(mutant.checks)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
