@@ -44,7 +44,7 @@ class Api:
         """Send the same request again, to any node, until one that is able to answer does."""
         ends = time.monotonic() + _PATIENCE_S
         for tries in range(_TRIES):
-            if (reply := self.once(method, path, body, key)) and reply.status != 503:
+            if (reply := self.once(method, path, body, key)) and reply.status not in (429, 503):
                 return reply
             if time.monotonic() > ends:
                 break
@@ -70,7 +70,8 @@ class Api:
         return self.call("POST", f"/operations/{operation['id']}/{verb}", body or None)
 
     def approve(self, operation: Shown) -> Reply:
-        return self.act("approve", operation, digest=operation["digest"])
+        seen = {"attempts": operation["attempts"]} if operation["attempts"] else {}
+        return self.act("approve", operation, digest=operation["digest"], **seen)
 
     def get(self, operation: Shown, query: str = "") -> Reply:
         return self.call("GET", f"/operations/{operation['id']}{query}")

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -18,6 +19,8 @@ class Simulator:
         self._ledger = Ledger()
         self._script = Script()
         self._forgetful: set[str] = set()
+        self._stalls: set[asyncio.Event] = set()
+        self._loop: asyncio.AbstractEventLoop | None = None
 
     @property
     def requests(self) -> list[Request]:
@@ -33,6 +36,11 @@ class Simulator:
 
     def heal(self) -> None:
         self._script.clear()
+
+    def release(self) -> None:
+        """End now every stall that is under way."""
+        if self._loop:
+            self._loop.call_soon_threadsafe(lambda: [stall.set() for stall in self._stalls])
 
     def never_deduplicate(self, collection: str) -> None:
         """Treat every send to this collection as new, whatever fault strikes it too."""
@@ -55,14 +63,14 @@ class Simulator:
         body = await http.read()
         fault = self._script.draw("send", body)
         request = self._note(http, _idempotency_key(http), body, fault)
-        return await _despite(fault, http, lambda: self._store(request))
+        return await self._despite(fault, http, lambda: self._store(request))
 
     async def _look_up(self, http: web.Request) -> web.Response:
         key = http.match_info["key"]
         known = self._ledger.find(http.match_info["collection"], key)
         fault = self._script.draw("lookup", known.body if known else b"")
         request = self._note(http, key, b"", fault)
-        return await _despite(fault, http, lambda: self._find(request))
+        return await self._despite(fault, http, lambda: self._find(request))
 
     def _note(self, http: web.Request, key: str | None, body: bytes, fault: Fault | None) -> Request:
         kind = fault.kind if fault else None
@@ -95,30 +103,35 @@ class Simulator:
         self.heal()
         return web.Response(status=204)
 
+    async def _despite(self, fault: Fault | None, http: web.Request, work: Callable[[], web.Response]) -> web.Response:
+        """Do the work, with the fault on its side of it. A stalled request commits even if its caller has left."""
+        if fault is None:
+            return work()
+        if fault.strikes_before_commit:
+            instead = await self._strike(fault, http)
+            return work() if instead is None else instead
+        reply = work()
+        instead = await self._strike(fault, http)
+        return reply if instead is None else instead
 
-async def _despite(fault: Fault | None, http: web.Request, work: Callable[[], web.Response]) -> web.Response:
-    """Do the work, with the fault on its side of it. A stalled request still commits after its caller has left."""
-    if fault is None:
-        return work()
-    if fault.strikes_before_commit:
-        instead = await _strike(fault, http)
-        return work() if instead is None else instead
-    reply = work()
-    instead = await _strike(fault, http)
-    return reply if instead is None else instead
+    async def _strike(self, fault: Fault, http: web.Request) -> web.Response | None:
+        match fault.kind:
+            case "drop" | "lose_reply":
+                if http.transport:
+                    http.transport.abort()
+                return web.Response()  # It goes nowhere, but aiohttp wants one.
+            case "refuse":
+                return _error(fault.status, "The simulator was told to refuse.")
+            case "stall":
+                await self._stall(fault.seconds)
+        return None
 
-
-async def _strike(fault: Fault, http: web.Request) -> web.Response | None:
-    match fault.kind:
-        case "drop" | "lose_reply":
-            if http.transport:
-                http.transport.abort()
-            return web.Response()  # It goes nowhere, but aiohttp wants one.
-        case "refuse":
-            return _error(fault.status, "The simulator was told to refuse.")
-        case "stall":
-            await asyncio.sleep(fault.seconds)
-    return None
+    async def _stall(self, seconds: float) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._stalls.add(released := asyncio.Event())
+        with suppress(TimeoutError):
+            await asyncio.wait_for(released.wait(), seconds)
+        self._stalls.remove(released)
 
 
 def _idempotency_key(http: web.Request) -> str | None:

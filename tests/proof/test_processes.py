@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from functools import partial
+from itertools import count
 from uuid import UUID
 
 import pytest
@@ -21,6 +22,7 @@ from tests.stack.waiting import eventually
 
 WORKERS = ("worker", "worker-2")
 NEEDS_ONE, NEEDS_TWO = 10_000, 60_000
+_orders = count()
 
 
 def sends(simulator):
@@ -35,12 +37,12 @@ def wake_the_workers(stack, times):
 
 def let_the_workers_pass(shop):
     """Something later goes all the way, so the workers have had their chance at all that came before it."""
-    shop.order("LATER")
-    shop.sam.until(shop.refund(1, "LATER"), "completed")
+    shop.order(order := f"LATER-{next(_orders)}")
+    shop.sam.until(shop.refund(1, order), "completed")
 
 
 def amounts_sent(simulator):
-    return [effect.json["amount_cents"] for effect in simulator.effects if effect.json["order_id"] != "LATER"]
+    return [effect.json["amount_cents"] for effect in simulator.effects if "LATER" not in effect.json["order_id"]]
 
 
 def test_twenty_requests_with_one_key_make_one_operation(shop, simulator):
@@ -66,8 +68,8 @@ def test_one_person_voting_many_times_at_once_counts_once(shop):
 
 
 def test_a_cap_of_100_lets_three_of_twenty_concurrent_refunds_of_30_through(shop, simulator):
-    count = {"name": "count", "limit": 1000, "period": "day"}
-    shop.change("tools", shop.TOOL, caps=[count, {"name": "total", "sum": "cents", "limit": 100, "period": "ever"}])
+    each = {"name": "count", "limit": 1000, "period": "day"}
+    shop.change("tools", shop.TOOL, caps=[each, {"name": "total", "sum": "cents", "limit": 100, "period": "ever"}])
     for number in range(20):
         shop.order(f"ORD-{number}")
     refunds = together(*(partial(shop.refund, 30, f"ORD-{number}") for number in range(20)))
@@ -76,15 +78,17 @@ def test_a_cap_of_100_lets_three_of_twenty_concurrent_refunds_of_30_through(shop
 
 
 def test_a_message_that_arrives_five_times_causes_one_send(shop, stack, simulator):
-    simulator.fail("stall", seconds=1, after_commit=True)
+    simulator.fail("stall", after_commit=True)
     refund = shop.refund(100)
     wake_the_workers(stack, 5)
     eventually(lambda: simulator.requests)
     wake_the_workers(stack, 5)
+    let_the_workers_pass(shop)
+    simulator.release()
     shop.sam.until(refund, "completed")
     wake_the_workers(stack, 5)
     let_the_workers_pass(shop)
-    assert len(sends(simulator)) == 2
+    assert sum(b"ORD-1" in send.body for send in sends(simulator)) == 1
 
 
 @pytest.mark.parametrize(("roll_back", "sent"), [(False, [NEEDS_ONE]), (True, [])])
@@ -114,11 +118,12 @@ def test_wait_holds_until_the_operation_is_at_rest(shop):
 def test_a_receipt_that_arrives_after_the_lease_ended_completes_the_operation(shop, simulator):
     """The lease is ended by a node whose clock runs ahead, while a real worker still waits for the reply."""
     shop.change("destinations", "shop", timeout="30s", lookup=None, deduplicates_for=None)
-    simulator.fail("stall", seconds=3, after_commit=True)
+    simulator.fail("stall", after_commit=True)
     refund = shop.refund(100)
     eventually(lambda: simulator.effects)
     with later(seconds=40):
         eventually(lambda: reconciliation.take_up(limits.GATE_BATCH) or shop.stored(refund).state != "executing")
+    simulator.release()
     assert shop.sam.until(refund, "completed")["receipt"] == "REF-1"
     states = shop.sam.states(refund)
     assert ("failed_unknown" in states, "failed" in states, len(sends(simulator))) == (True, False, 1)
