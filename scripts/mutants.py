@@ -49,8 +49,8 @@ MUTANTS = (
     Mutant(
         "digest-check",
         "operations/core/recheck.py",
-        r"plan := _as_approved\([^()]*\)",
-        "plan := verdict.plan",
+        r"if not _is_as_shown\([^()]*\):",
+        "if False:",
         (_DRILL, _CAMPAIGN),
     ),
     Mutant(
