@@ -6,7 +6,7 @@ import time
 from functools import cache
 
 import redis
-from celery import current_app
+from celery import Celery
 from django.conf import settings
 from django.db import connection, transaction
 from kombu.exceptions import OperationalError
@@ -24,6 +24,12 @@ def broker() -> redis.Redis:
     # Celery and redis-py spell a Unix socket differently.
     url = settings.BROKER_URL.replace("redis+socket://", "unix://").replace("virtual_host=", "db=")
     return redis.Redis.from_url(url, socket_timeout=2, socket_connect_timeout=2)
+
+
+@cache
+def _publisher() -> Celery:
+    # Not `current_app`: in a command that is Celery's default one, which would dial a broker that nobody named.
+    return Celery(broker=settings.BROKER_URL, set_as_current=False, fixups=[])
 
 
 def _channel() -> str:
@@ -69,4 +75,4 @@ def _ring_when_wanted() -> None:
 def ring() -> None:
     """Tell the dispatchers that are at work, or start one."""
     if not broker().publish(_channel(), "") and broker().set("countersign.starting", "", nx=True, px=_STARTING_MS):
-        current_app.send_task(DISPATCH_TASK, expires=10, retry=False)
+        _publisher().send_task(DISPATCH_TASK, expires=10, retry=False)
