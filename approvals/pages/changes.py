@@ -14,7 +14,7 @@ from operations.core.operation import Operation
 from operations.core.proposal import Content
 from operations.models import ProposalRow
 
-_WHOLE_CHARACTERS = 40
+_WHOLE_CHARACTERS = 24
 _CONTEXT_CHARACTERS = 60
 _PART_OF_A_WORD = re.compile(r"[!-~]{0,20}")
 

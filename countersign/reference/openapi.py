@@ -81,7 +81,7 @@ class Reference:
             ],
             body=self._fields(self._resolved(body)),
             answers=[
-                (str(status), answer["description"], self._kind(schema) if (schema := _schema_in(answer)) else None)
+                (str(status), answer["description"].rstrip("."), self._kind(schema) if (schema := _schema_in(answer)) else None)
                 for status, answer in call["responses"].items()
             ],
         )

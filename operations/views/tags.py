@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from django import template
@@ -22,6 +23,7 @@ from operations.views import frame, history, navigation, sent, status
 
 register = template.Library()
 _NOT_ASCII = re.compile(r"[^ -~]")
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)", re.ASCII)
 _BRIEF_CHARACTERS = 160
 
 
@@ -73,6 +75,15 @@ def when(moment: datetime | None) -> str:
         return ""
     local = timezone.localtime(moment)
     return format_html('<time datetime="{}">{} {}</time>', moment.isoformat(), local.day, f"{local:%b %Y, %H:%M %Z}")
+
+
+@register.filter
+def fact(value: str) -> str:
+    """Like `block`, but a timestamp is shown in the tenant's time zone."""
+    with suppress(ValueError, OverflowError):
+        if _TIMESTAMP.fullmatch(value):
+            return when(datetime.fromisoformat(value))
+    return block(value)
 
 
 @register.filter

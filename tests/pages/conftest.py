@@ -50,3 +50,35 @@ def readable(response):
 @pytest.fixture
 def desk():
     return Desk
+
+
+NOTE_TOOL = {
+    "effect": "irreversible",
+    "arguments": {
+        "type": "object",
+        "additionalProperties": False,
+        "required": ["order_id", "text"],
+        "properties": {"order_id": {"type": "string", "pattern": "^[A-Z0-9-]+$"}, "text": {"type": "string"}},
+    },
+    "records": {"order": {"kind": "order", "id": "args.order_id"}},
+    "summary": "Write to {{ order.name }}",
+    "recipient": "order.email",
+    "message": "Dear {{ order.name }},\n\n{{ args.text }}",
+    "show": {"Name": "order.name"},
+    "approval": {"editable": ["text"]},
+    "caps": [{"name": "notes_per_day", "limit": 1000, "period": "day"}],
+    "send": {"to": "shop", "body": {"to": "recipient", "text": "message"}},
+}
+
+
+@pytest.fixture
+def write():
+    """`write(harbor, text)` has the agent propose a message in its own words, by a tool that the example lacks."""
+
+    def propose(harbor, text, name="Dana", **more):
+        harbor.apply(tools={"write_note": NOTE_TOOL})
+        harbor.change("roles", "support_agent", tools={"*": ["propose"]})
+        harbor.order("ORD-NOTE", name=name)
+        return harbor.support_bot.propose("write_note", {"order_id": "ORD-NOTE", "text": text}, **more)
+
+    return propose
