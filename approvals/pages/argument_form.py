@@ -37,18 +37,30 @@ class Argument:
         return kind if kind in ("string", "integer", "number") else "json"
 
     @property
+    def options(self) -> list[Json]:
+        return self.schema.get("enum") or ([self.schema["const"]] if "const" in self.schema else [True, False])
+
+    def _spelled(self, option: Json) -> str:
+        """As JSON, unless all are plain words: `1` and `"1"` must not be one choice."""
+        return option if all(map(_is_a_line, [option, *self.options])) else _json(option)
+
+    @property
     def shown(self) -> str:
         if self.value is _ABSENT or (self.value is None and self.kind not in ("json", "choice")):
             return ""
         if self.kind == "string" and isinstance(self.value, str):
             return _unix(self.value)
-        return "\n".join(self.value) if self.kind == "lines" else _json(self.value, 2 if self.kind == "json" else None)
+        if self.kind == "choice":
+            return self._spelled(self.value)
+        return "\n".join(self.value) if self.kind == "lines" else _json(self.value, indent=2)
 
     def read(self, typed: str) -> Json:
         if (typed := _unix(typed)) == self.shown:
             return self.value
         if not typed.strip() and not (self.is_required and self.kind in ("string", "lines")):
             return _ABSENT
+        if self.kind == "choice":
+            return next((each for each in self.options if self._spelled(each) == typed), typed)
         if self.kind == "lines":
             return [line.strip() for line in typed.split("\n") if line.strip()]
         if self.kind in ("integer", "number"):
@@ -59,10 +71,10 @@ class Argument:
 
     def widget(self) -> forms.Widget:
         if self.kind == "choice":
-            options = self.schema.get("enum") or ([self.schema["const"]] if "const" in self.schema else [True, False])
-            choices = {_json(each): text.reveal(each if isinstance(each, str) else _json(each)) for each in options}
-            blank = {} if self.is_required else {"": "Not given"}
-            return forms.Select(choices=list(({self.shown: self.shown} | blank | choices).items()))
+            offered = dict.fromkeys(
+                [*([] if self.is_required else [""]), *map(self._spelled, self.options), self.shown]
+            )
+            return forms.Select(choices=[(each, text.reveal(each) or "Not given") for each in offered])
         if self.kind in ("lines", "json") or "\n" in self.shown or (self.kind == "string" and self.is_free_text):
             rows = self.shown.count("\n") + len(self.shown) // 80 + 2
             return forms.Textarea({"rows": min(rows, 16), "dir": "auto"})

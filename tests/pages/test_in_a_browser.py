@@ -13,8 +13,6 @@ from operations.models import OperationRow
 from tests.browser import audit
 from tests.cast import Harbor, Travel
 
-expect.set_options(timeout=30_000)
-
 
 @pytest.fixture
 def harbor(transactional_db, simulator):

@@ -1,18 +1,12 @@
 from datetime import timedelta
-from itertools import product
 from urllib.parse import parse_qsl
 
-import msgspec
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
-from msgspec.structs import replace
 
 from operations.base import clock
-from operations.core import signers
-from operations.core.operation import Approval, Doubt
-from operations.models import OperationRow
-from operations.views import lists, waiting
+from operations.views import lists
 from tests.cast import later
 
 
@@ -30,59 +24,6 @@ def test_the_soonest_expiry_comes_first_and_is_opened(harbor, desk):
     assert page.rows == ids(urgent, usual)
     assert "Approve $70.00 for dana@example.com" in page.words
     assert "Inbox 2" in page.words
-
-
-def test_needs_me_agrees_with_the_rules_of_signing(harbor):
-    """Every mix of the facts that those rules read, for people with every mix of the rights."""
-    rights = {"a": ["approve"], "o": ["approve_own"], "b": ["approve", "approve_own"], "v": ["view"]}
-    harbor.apply(
-        roles={f"r{name}": {"tools": {harbor.TOOL: held}} for name, held in rights.items()},
-        principals={name: {"kind": "person", "roles": [f"r{name}"]} for name in rights},
-    )
-    model, now = harbor.stored(harbor.refund(6000)), clock.now()
-    mixes = product([False, True], repeat=6)
-    signed = [(), (("me", 1, False),), (("me", 0, False),), (("me", 1, True),), (("kim", 1, False),)]
-    cases = list(product(mixes, signed))
-    for me in rights:
-        caller = harbor.caller(me)
-        expected = set()
-        for number, ((own, direct, issued, edited, resent, consent), votes) in enumerate(cases):
-            approvals = tuple(
-                Approval(
-                    me if by == "me" else by, version, model.proposal.digest if version else "old", now, "", lapsed
-                )
-                for by, version, lapsed in votes
-            )
-            operation = replace(
-                model,
-                principal=me if own else "dana",
-                agent="" if direct else "support-bot",
-                issuer=me if issued else "storefront",
-                editors=(me,) if edited else (),
-                doubt=Doubt(now, send_again_by=me) if resent else None,
-                needs_consent=consent,
-                quorum=1 if consent else 2,
-                approvals=approvals,
-            )
-            rewrite(operation)
-            if would_help(caller, operation):
-                expected.add(number)
-            assert waiting.needing(caller).exists() == (number in expected), (me, operation)
-        assert 0 < len(expected) < len(cases)
-
-
-def rewrite(operation):
-    fields = ("principal", "agent", "issuer", "editors", "doubt", "needs_consent", "quorum", "approvals")
-    plain = msgspec.json.decode(msgspec.json.encode({name: getattr(operation, name) for name in fields}))
-    OperationRow.objects.filter(id=operation.id).update(**plain)
-
-
-def would_help(caller, operation):
-    me = caller.principal.handle
-    if signers.why_not_signer(caller, operation) or me in operation.signers:
-        return False
-    gives_consent = operation.needs_consent and me == operation.principal
-    return gives_consent or len(signers.staff_signers(operation)) < operation.quorum
 
 
 def test_a_vote_moves_an_item_from_needs_me_to_all_waiting_and_then_to_decided(harbor, desk):

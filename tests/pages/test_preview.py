@@ -51,7 +51,7 @@ def test_the_models_own_words_are_marked_and_never_cut(harbor, desk, write):
 
 def test_invisible_characters_and_markup_are_shown_as_what_they_are(harbor, desk, write):
     """Field fault: a name that hides or reorders text, on every page that shows it."""
-    harbor.change("principals", "kim", name="Kim\u202e<img src=x>")
+    harbor.apply(principals={"kim": {"kind": "person", "roles": ["staff"], "name": "Kim\u202e<img src=x>"}})
     sam, note = desk(harbor, "sam"), write(harbor, TRICKY, name=TRICKY, context={"rationale": TRICKY, "model": TRICKY})
     pages = [sam.get(), sam.open(note), sam.get("activity/"), sam.edit(note, text=TRICKY + "!")]
     harbor.kim.decline(note, TRICKY)
