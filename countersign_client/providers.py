@@ -45,7 +45,7 @@ def anthropic_tools(tools: Iterable[Tool]) -> list[JsonObject]:
     """For the Messages API. Tools are strict, in order, for as long as the limits on one request allow."""
     definitions, left = [], list(_ANTHROPIC_BUDGET)
     for tool in tools:
-        definition = {"name": tool.name, "description": tool.description, "input_schema": tool.arguments}
+        definition: JsonObject = {"name": tool.name, "description": tool.description, "input_schema": tool.arguments}
         definitions.append(definition | {"strict": False})
         with suppress(NotStrict):
             reduction = Reduction(tool.arguments, _anthropic_keeps, requires_all=False)

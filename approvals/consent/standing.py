@@ -32,4 +32,4 @@ def standing_of(link: Opened) -> Standing | None:
     heading = "You approved this" if has_approved else "This has been approved"
     if operation.state is State.AWAITING_APPROVAL:
         return Standing("green", heading, "Someone else must approve it too. Nothing has been sent yet.")
-    return Standing("green", heading, "It will now be sent. You can close this page.")
+    return Standing("green", heading, "It is queued to be sent. You can close this page.")

@@ -19,12 +19,10 @@ def propose_once(caller: Caller, tool: str, arguments: JsonObject, propose: Call
     scope = msgspec.json.encode((caller.delegation and caller.delegation.id, tool))
     stem = f"mcp-{values.sha256(scope + values.canonical(arguments))[:32]}-"
     first = propose(_key(stem, 1))
-    if first.is_new:
+    if first.is_new or first.operation.state not in UNSENT:
         return first
-    # Even while the first is live there may be a later one, since a revision revives an operation that has expired.
     last, state = _last(caller, tool, stem)
-    number = int(last.removeprefix(stem)) + (state in UNSENT)
-    return first if number == 1 else propose(_key(stem, number))
+    return propose(_key(stem, int(last.removeprefix(stem)) + (state in UNSENT)))
 
 
 def _key(stem: str, number: int) -> str:
