@@ -23,6 +23,7 @@ _NUMBERS = {mark: re.compile(_NUMBER.format(mark=mark, group=group), re.ASCII) f
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?")
 _YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})")
 _WITH_MONTH_NAME = ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+_IN_UTC = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?Z")
 _DATE_AND_TIME = re.compile(
     r"(?P<date>.{6,30}?),?[T ](?P<hour>\d\d?):(?P<rest>\d\d(?::\d\d(?:[.,]\d+)?)?) ?(?P<half>[AP]M)? ?"
     r"(?P<offset>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?"
@@ -39,7 +40,7 @@ class Habits:
 
 
 def _plain(text: str) -> str:
-    return text.translate(_AS_ASCII).strip()
+    return (text if text.isascii() else text.translate(_AS_ASCII)).strip()
 
 
 def number(text: str, habits: Habits) -> Decimal:
@@ -76,6 +77,9 @@ def _real_day(year: int, month: int, day_of_month: int) -> date:
 
 
 def moment(text: str, habits: Habits) -> datetime:
+    if _IN_UTC.fullmatch(text):
+        with suppress(ValueError):
+            return datetime.fromisoformat(text)
     if not (found := _DATE_AND_TIME.fullmatch(_plain(text).upper())):
         raise ValueError("is not a date with a time, such as 2027-04-03T09:30:00Z")
     hour = int(found["hour"])

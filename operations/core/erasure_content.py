@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from operations.audit import warrants
 from operations.audit.models import Event
 from operations.base import clock
-from operations.core import erasure_hooks
 from operations.core.change import Change
 from operations.core.operation import Operation
 from operations.core.store import reads, writes
@@ -48,7 +47,6 @@ def erase_operations(tenant_id: int, actor: str, ids: Iterable[UUID], author: st
     emptied = _empty_events(events if author is None else events.filter(Q(actor=author) | Q(guard=_SEND_AGAIN)))
     proposals = _empty_proposals(settled) if author is None else []
     warrants.issue(tenant_id, actor, emptied_events=emptied, emptied_proposals=proposals)
-    erasure_hooks.call("operations", tenant_id, settled, author)
     return settled
 
 

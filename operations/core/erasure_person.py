@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterable
+from importlib import import_module
+from importlib.util import find_spec
 from uuid import UUID
 
+from django.apps import apps
 from django.db import transaction
 from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
@@ -15,7 +18,7 @@ from operations.catalog.directory import reference
 from operations.catalog.imports import uploads
 from operations.catalog.imports.models import ImportedChange
 from operations.catalog.models import ContractVersion, Pause, Record
-from operations.core import erasure_content, erasure_hooks
+from operations.core import erasure_content
 from operations.core.erasure_content import in_batches
 from operations.models import OperationRow, ProposalRow
 
@@ -134,9 +137,15 @@ def other_mentions(person: Principal) -> list[str]:
 
 
 def empty_principal(person: Principal) -> None:
-    erasure_hooks.call("person", person)
+    _tell_apps(person)
     Token.objects.filter(principal=person).update(label="")
     for model in (Pause, ContractVersion):
         model.objects.filter(tenant_id=person.tenant_id, by=person.handle).exclude(reason="").update(reason="")
     Principal.objects.filter(id=person.id).update(name="", email="", data={}, user=None)
     _mark(person.tenant_id, [f"principals/{person.handle}"])
+
+
+def _tell_apps(person: Principal) -> None:
+    """An app above the core that keeps people's text has a module `erasing` with a function `person`."""
+    for name in filter(find_spec, (f"{app.name}.erasing" for app in apps.get_app_configs())):
+        import_module(name).person(person)

@@ -64,6 +64,15 @@ def test_without_a_declared_type_a_cell_is_text(harbor):
     assert stored(harbor) == {"1": {"zip": "01234", "day": "01/02/2027"}, "2": {"price": "0.3", "day": "2027-02-01"}}
 
 
+def test_a_table_keeps_the_types_that_records_and_examples_already_have(harbor):
+    harbor.put("item", "0", {"gift": False, "price": 1.5, "zip": "01234"})
+    load(harbor, "id,gift,price,zip\n1,TRUE,2,00501\n")
+    assert json.dumps(stored(harbor)["1"], sort_keys=True) == '{"gift": true, "price": 2.0, "zip": "00501"}'
+    harbor.apply(records={"order": {"ORD-1": None}})
+    load(harbor, 'id,paid_cents,events\nA,1200,"{""evt_1"": ""Lost""}"\n', kind="order")
+    assert stored(harbor, "order") == {"A": {"paid_cents": 1200, "events": {"evt_1": "Lost"}}}
+
+
 @pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
 def test_nested_json_is_kept_as_it_is(harbor, name):
     data = {"price": 12.0, "big": 1e15, "count": 12, "lines": [{"Unit Price": 1.5, "gift": None}], "note": " é\n"}
@@ -78,8 +87,8 @@ def test_a_file_that_is_wrong_imports_nothing_and_says_where(harbor):
     padded = workbook([["id"], [7]], formats=[("A2", "00000")])
     for name, content, cause in [
         ("a.csv", CLEAN + 'B,"two\nlines",x\n,Al,1\n007,Al,1\n', r"Line 4: paid_cents.*\nLine 6: id.*\nLine 7.*line 2"),
-        ("a.csv", CLEAN + "B,Al,1,200\n", "Line 4: This row has 4 cells"),
-        ("a.csv", CLEAN + "B,Al", "Line 4: This row has 2 cells"),
+        ("a.csv", CLEAN + "B,Al,1,200\n", "Line 4: .*this row has 4"),
+        ("a.csv", CLEAN + "B,Al", "Line 4: .*this row has 2"),
         ("a.csv", CLEAN + 'B,"Al,1\nC,Bo,2\n', "Line 4: This is not valid CSV"),
         ("a.csv", CLEAN + "Total,,1205\n", "Line 4.*totals"),
         ("a.csv", CLEAN + CLEAN, "Line 4: This row repeats the header"),

@@ -13,6 +13,7 @@ from operations.catalog.fields import KindSpec, quoted
 from operations.catalog.imports.options import Options, column_name
 
 PROBLEMS_SHOWN = 100
+NOTHING_IMPORTED = "Nothing was imported."
 _ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d[.,]\d+E\+\d\d")
 
 
@@ -56,7 +57,7 @@ class Problems:
 
     def refuse_if_any(self, *more: str) -> None:
         if self._found:
-            raise Unreadable("\n".join([*(text for _, text in sorted(self._found)), *more, "Nothing was imported."]))
+            raise Unreadable("\n".join([*(text for _, text in sorted(self._found)), *more, NOTHING_IMPORTED]))
 
 
 def rows_of(source: Source, kind: str, declaration: KindSpec, options: Options, problems: Problems) -> Iterator[Row]:

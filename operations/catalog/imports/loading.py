@@ -18,14 +18,15 @@ from operations.base.specs import Slug, Spec
 from operations.catalog import directory, kinds
 from operations.catalog.directory import RecordSpec
 from operations.catalog.fields import KindSpec, quoted
-from operations.catalog.imports import documents, items, tables, workbooks
+from operations.catalog.imports import documents, expectations, items, tables, workbooks
 from operations.catalog.imports.items import Problems, Row, Source, Unreadable
 from operations.catalog.imports.models import DeclaredKind
 from operations.catalog.imports.options import Options
 from operations.catalog.imports.staging import Counts, Staged, staging
 from operations.catalog.models import Record
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".json", ".jsonl", ".ndjson")
+TABLES = (".csv", ".tsv", ".txt", ".xlsx")
+SUFFIXES = (*TABLES, ".json", ".jsonl", ".ndjson")
 
 
 class _Named(Spec):
@@ -51,9 +52,10 @@ def staged_file(
     text = io.TextIOWrapper(file, options.encoding, newline="")  # type: ignore[type-var]
     with staging(admin.tenant_id, kind) as staged:
         try:
-            source = _source(text, PurePath(name).suffix.lower(), kind, staged.declaration, options)
+            declaration = types_for(admin.tenant_id, kind, name, staged.declaration)
+            source = _source(text, PurePath(name).suffix.lower(), kind, declaration, options)
             problems = Problems(source.unit)
-            rows = items.rows_of(source, kind, staged.declaration, options, problems)
+            rows = items.rows_of(source, kind, declaration, options, problems)
             staged.fill(rows, problems, lambda: progress(file.tell() / size))
         except UnicodeError:
             written = options.encoding.removesuffix("-sig").upper()
@@ -63,6 +65,12 @@ def staged_file(
         if not staged.total:
             raise Unreadable("The file holds no records.")
         yield staged
+
+
+def types_for(tenant_id: int, kind: str, name: str, declaration: KindSpec) -> KindSpec:
+    """The types in which a file of this name is read. JSON brings its own."""
+    is_a_table = name.lower().endswith(TABLES)
+    return expectations.with_known_types(tenant_id, kind, declaration) if is_a_table else declaration
 
 
 def _source(text: io.TextIOWrapper, suffix: str, kind: str, declaration: KindSpec, options: Options) -> Source:

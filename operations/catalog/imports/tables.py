@@ -64,7 +64,7 @@ def items_below(
 def _misfit(names: list[str], width: int, cells: Sequence[Any], fields: dict[str, Any]) -> Mistake | None:
     if len(cells) < width or any(cells[len(names) :]):
         cure = "Put quotes around a value that holds the separator." if len(cells) > width else "Is it cut short?"
-        return Mistake((), f"This row has {len(cells)} cells, and the header has {width}. {cure}")
+        return Mistake((), f"The header has {width} cells, and this row has {len(cells)}. {cure}")
     if "" in fields:
         return Mistake((), f"{quoted(fields[''])} stands in a column that has no name. Name the column.")
     return None

@@ -15,7 +15,8 @@ from operations.access.matrix import Area
 from operations.base.errors import Invalid
 from operations.base.values import JsonObject
 from operations.catalog import kinds
-from operations.catalog.imports import uploads
+from operations.catalog.imports import loading, uploads
+from operations.catalog.imports.items import NOTHING_IMPORTED
 from operations.catalog.imports.models import Step, Upload
 from operations.core.foresight import Foresight
 from operations.views.directory import showing
@@ -83,7 +84,9 @@ def import_page(request: PageRequest, upload_id: UUID) -> HttpResponse:
         "upload": upload,
         "status": STATUSES[upload.step],
         "is_working": upload.step in uploads.WORKING,
-        "problems": _FLAG.sub(lambda flag: f"“{options[flag[1]].label}” below", upload.problems).split("\n"),
+        "problems": _FLAG.sub(lambda flag: f"“{options[flag[1]].label}” below", upload.problems)
+        .removesuffix(NOTHING_IMPORTED)
+        .splitlines(),
         "options": options,
         "reason": reason,
         **(_preview(request, upload, upload.report) if upload.step == Step.PREVIEW else {}),
@@ -92,13 +95,14 @@ def import_page(request: PageRequest, upload_id: UUID) -> HttpResponse:
 
 
 def _preview(request: PageRequest, upload: Upload, report: JsonObject) -> JsonObject:
-    declared = kinds.spec_of(upload.tenant_id, upload.kind).types
+    declaration = kinds.spec_of(upload.tenant_id, upload.kind)
+    declared = loading.types_for(upload.tenant_id, upload.kind, upload.file_name, declaration).types
     columns = showing.columns_of(declared, (after["data"] for *_, after in report["added"]), _COLUMNS)
     return {
         "seen": stamp(upload.options),
         "total": report["counts"]["added"] + report["counts"]["changed"],
         "columns": [(name, declared.get(name)) for name in columns],
-        "is_all_text": not declared and not upload.file_name.lower().endswith(("json", "jsonl")),
+        "is_all_text": not declared and upload.file_name.lower().endswith(loading.TABLES),
         "added": [(key, new.get("owner"), showing.cells_of(new["data"], columns)) for key, _, new in report["added"]],
         "changed": [(key, showing.changes(before, after)) for key, before, after in report["changed"]],
         "effects": showing.effects(request.caller, msgspec.convert(report["foresight"], Foresight)),
