@@ -65,7 +65,7 @@ def _report(erasure: "Erasure") -> None:
     typer.echo(f"Operations erased: {erasure.operations_erased:,}. Records removed: {erasure.records_removed:,}.")
     for each in (*erasure.whole, *erasure.noted):
         typer.echo(f"Not erased yet: operation {each} is unfinished. A worker erases it once it is settled.")
-    for each in erasure.mentioned_in:
+    for record in erasure.mentioned_in:
         typer.echo(
-            f"Not erased: {reveal(each)} holds their e-mail address, and is not theirs. Edit it, then erase again."
+            f"Not erased: {reveal(record)} holds their e-mail address, and is not theirs. Edit it, then erase again."
         )

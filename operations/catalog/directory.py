@@ -51,7 +51,7 @@ def conformed(spec: RecordSpec, declaration: KindSpec) -> RecordSpec:
 
 
 def as_written(spec: RecordSpec | None) -> JsonObject | None:
-    return spec and {"data": spec.data, **({"owner": spec.owner} if spec.owner else {})}
+    return {"data": spec.data, **({"owner": spec.owner} if spec.owner else {})} if spec else None
 
 
 def stamp_of(spec: RecordSpec | None) -> str:

@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import PurePath
-from typing import IO
+from typing import IO, TextIO
 
 from django.db import transaction
 
@@ -49,11 +49,11 @@ def staged_file(
     admin.must_manage(Area.RECORDS)
     check_file(kind, name, size := file.seek(0, io.SEEK_END))
     file.seek(0)
-    text = io.TextIOWrapper(file, options.encoding, newline="")  # type: ignore[type-var]
+    text = io.TextIOWrapper(file, options.encoding, newline="")
     with staging(admin.tenant_id, kind) as staged:
         try:
             declaration = types_for(admin.tenant_id, kind, name, staged.declaration)
-            source = _source(text, PurePath(name).suffix.lower(), kind, declaration, options)
+            source = _source(file, text, PurePath(name).suffix.lower(), kind, declaration, options)
             problems = Problems(source.unit)
             rows = items.rows_of(source, kind, declaration, options, problems)
             staged.fill(rows, problems, lambda: progress(file.tell() / size))
@@ -73,10 +73,10 @@ def types_for(tenant_id: int, kind: str, name: str, declaration: KindSpec) -> Ki
     return expectations.with_known_types(tenant_id, kind, declaration) if is_a_table else declaration
 
 
-def _source(text: io.TextIOWrapper, suffix: str, kind: str, declaration: KindSpec, options: Options) -> Source:
+def _source(file: IO[bytes], text: TextIO, suffix: str, kind: str, declaration: KindSpec, options: Options) -> Source:
     match suffix:
         case ".xlsx":
-            return workbooks.read_workbook(text.buffer, options.sheet, options.id_columns(kind), declaration)
+            return workbooks.read_workbook(file, options.sheet, options.id_columns(kind), declaration)
         case ".json":
             return documents.read_json(text)
         case ".jsonl" | ".ndjson":
@@ -86,7 +86,7 @@ def _source(text: io.TextIOWrapper, suffix: str, kind: str, declaration: KindSpe
 
 def save_file(admin: Admin, staged: Staged, file: IO[bytes], name: str) -> Counts:
     file.seek(0)
-    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
     return staged.save(admin, "import_records", file=name, sha256=digest)
 
 

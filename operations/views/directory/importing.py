@@ -89,7 +89,7 @@ def import_page(request: PageRequest, upload_id: UUID) -> HttpResponse:
         .splitlines(),
         "options": options,
         "reason": reason,
-        **(_preview(request, upload, upload.report) if upload.step == Step.PREVIEW else {}),
+        **(_preview(request, upload, upload.report) if upload.step == Step.PREVIEW and upload.report else {}),
     }
     return render(request, "directory/import.html", context, status=422 if options.errors or reason.errors else 200)
 
