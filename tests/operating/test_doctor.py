@@ -1,0 +1,66 @@
+import pgtrigger
+import pytest
+from aiosmtpd.controller import Controller
+from django.db import connection
+
+from countersign import checkup
+from operations import jobs
+from operations.audit.models import Event
+from operations.catalog.models import Integration
+from operations.core import bell
+from operations.delivery import heartbeats
+from tests.cast import later
+from tests.destinations.sending import free_port
+
+
+@pytest.fixture
+def faults(harbor):
+    """The parts at fault, beside the tests' own PostgreSQL, which does not fsync."""
+    for job in jobs.JOBS:
+        heartbeats.record(job.name)
+
+    def found():
+        results = [each for each in checkup.results(with_audit=True) if each.level == "FAULT"]
+        assert all(each.cure for each in results)
+        assert "fsync is off" in results[0].found
+        return [each.part for each in results[1:]]
+
+    return found
+
+
+def test_silent_workers_and_a_wrong_clock(faults):
+    assert faults() == []
+    with later(minutes=1):
+        assert faults() == ["clock", "workers", "sweep"]
+
+
+def test_an_altered_event_and_an_unreadable_secret(faults):
+    with pgtrigger.ignore("audit.Event:event_is_only_erased"):
+        Event.objects.update(actor="someone else")
+    Integration.objects.update(encrypted="under another key")
+    assert faults() == ["secret key", "audit chain"]
+
+
+def test_a_broker_that_is_away(faults, settings, tmp_path, request):
+    settings.BROKER_URL = f"redis+socket://{tmp_path}/none"
+    bell.broker.cache_clear()
+    request.addfinalizer(bell.broker.cache_clear)
+    assert faults() == ["broker"]
+
+
+def test_mail(faults, settings):
+    settings.SENDS_MAIL, settings.EMAIL_BACKEND = True, "django.core.mail.backends.smtp.EmailBackend"
+    settings.EMAIL_HOST, settings.EMAIL_PORT = "127.0.0.1", free_port()
+    assert faults() == ["mail"]
+    server = Controller(object(), hostname="127.0.0.1", port=settings.EMAIL_PORT)
+    server.start()
+    try:
+        assert faults() == []
+    finally:
+        server.stop()
+
+
+def test_a_pending_migration(db):
+    with connection.cursor() as cursor:
+        cursor.execute("DELETE FROM django_migrations WHERE app = 'reviews'")
+    assert next(checkup.results(with_audit=False)).cure == "Run `countersign migrate`."
