@@ -35,9 +35,9 @@ def _own_folder() -> DataFolder:
 
 
 def _set_apart(folder: DataFolder) -> None:
-    """A real installation's settings name its broker, key, address and mail server. The demo uses none of them."""
+    """A real installation's settings name its broker, key, address, mail server and so on. The demo uses none of them."""
     for name in list(os.environ):
-        if name.startswith(("COUNTERSIGN_", "EMAIL_", "BROKER_URL")) and name not in _KEPT:
+        if name.startswith(("COUNTERSIGN_", "EMAIL_", "OIDC_", "BROKER_URL")) and name not in _KEPT:
             del os.environ[name]
     os.environ |= {"COUNTERSIGN_DATA": str(folder.path), "COUNTERSIGN_DEMO": "true"}
 

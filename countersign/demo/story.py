@@ -33,7 +33,7 @@ def tell(simulator: Simulator, say: Callable[[str], None]) -> None:
     if is_new := not Tenant.objects.filter(slug="harbor").exists():
         say("Making three weeks of history. This happens once.")
         with clock.stopped_at(stage.end - timedelta(days=DAYS + 1)):
-            _found(stage, simulator)
+            found(stage, simulator)
     else:
         tenants.point_at(simulator.url)
         sweep()
@@ -50,7 +50,7 @@ def tell(simulator: Simulator, say: Callable[[str], None]) -> None:
     sweep()
 
 
-def _found(stage: Stage, simulator: Simulator) -> None:
+def found(stage: Stage, simulator: Simulator) -> None:
     tenants.create(simulator.url)
     for company, role, people in (
         (harbor.company(), "customer", harbor.CUSTOMERS),

@@ -1,7 +1,10 @@
 import copy
+import json
 
 import pytest
 
+from countersign.workspace import applying
+from countersign.workspace.trials import Trials
 from operations.audit.models import Event
 from operations.catalog.configuration import current_configuration
 from operations.catalog.contracts import Contract
@@ -87,3 +90,23 @@ def test_most_keeps_to_the_newest(harbor):
     *_, newest = refunds(harbor, 1000, 1000, 1000)
     report = tried(harbor, {"most": 1}, rules=with_threshold(harbor, 10))
     assert (report.is_partial, ids(report.changes)) == (True, [(Kind.NARROWER, [newest["id"]])])
+
+
+def test_a_dry_run_lists_the_ids_and_leaves_alone_a_file_that_changes_nothing(harbor):
+    (declined,) = refunds(harbor, 8000)
+    harbor.sam.decline(declined)
+    harbor.refund(20_000)
+
+    def dry_run(tool):
+        planned, text = Trials(), json.dumps({"tenant": "harbor", "tools": {harbor.TOOL: tool}})
+        applying.apply(text, "new.yaml", {}, dry_run=True, before_saving=planned.add)
+        return list(planned.run(all_ids=False))
+
+    tool = harbor.file["tools"][harbor.TOOL]
+    assert dry_run(tool) == []
+    assert dry_run(tool | {"rules": with_threshold(harbor, 10_000)}) == [
+        "harbor: of 2 past operations, 1 would be decided differently.",
+        f"  {harbor.TOOL}, 1: A person declined it, and it would now run alone.",
+        f"    {declined['id']}",
+    ]
+    assert any("waiting now, 1: It would be blocked (unknown_tool)" in line for line in dry_run(None))
