@@ -1,6 +1,7 @@
 """Runs the demo apart from any real installation: on loopback, with a data folder and settings of its own."""
 
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -10,6 +11,7 @@ from countersign.demo import MARK
 from countersign.simulator import simulating
 from countersign.stack import Address, CannotStart, DataFolder, Supervisor, environment, serving
 
+_WORKER_PATIENCE_S = 20
 _KEPT = {"COUNTERSIGN_CACHE", "COUNTERSIGN_METRICS_TOKEN", "COUNTERSIGN_POOL_SIZE"}
 _OTHER_TENANT = "SELECT FROM tenant WHERE NOT EXISTS (SELECT FROM event WHERE tenant_id = tenant.id AND about = %s)"
 
@@ -19,14 +21,19 @@ def running(port: int, say: Callable[[str], None]) -> Iterator[Supervisor]:
     folder = _own_folder()
     _set_apart(folder)
     _refuse_real_database()
-    with serving(port=port) as supervisor, simulating(_simulator_port(folder)) as simulator:
-        from countersign import celery  # noqa: F401  # So that the bell rings on the demo's own broker.
-        from countersign.demo import story
+    with simulating(_simulator_port(folder)) as simulator, serving(port=port, roles=["web"]) as supervisor:
+        import countersign.celery  # noqa: F401  (The bell sends through this app.)
+        from countersign.demo import story, tenants
+        from operations.delivery import heartbeats
 
+        # Before any worker starts, since something else may now listen where the last simulator did.
+        tenants.point_at(simulator.url)
+        supervisor.start("worker", "scheduler")
         story.tell(simulator, say)
+        ends = time.monotonic() + _WORKER_PATIENCE_S
+        while heartbeats.nothing_is_sending() and time.monotonic() < ends:
+            time.sleep(0.1)
         yield supervisor
-        # A send that is under way needs the simulator to the end.
-        supervisor.stop_all()
 
 
 def _own_folder() -> DataFolder:
@@ -35,7 +42,7 @@ def _own_folder() -> DataFolder:
 
 
 def _set_apart(folder: DataFolder) -> None:
-    """A real installation's settings name its broker, key, address, mail server and so on. The demo uses none of them."""
+    """A real installation's settings name its broker, key, mail server and so on. The demo uses none of them."""
     for name in list(os.environ):
         if name.startswith(("COUNTERSIGN_", "EMAIL_", "OIDC_", "BROKER_URL")) and name not in _KEPT:
             del os.environ[name]

@@ -5,9 +5,11 @@ import shlex
 from contextlib import closing, suppress
 from http.client import HTTPConnection
 from secrets import token_hex
+from typing import Any
 from urllib.parse import urlsplit
 from uuid import UUID
 
+import msgspec
 from django import forms
 from django.conf import settings
 from django.http import HttpResponse, QueryDict
@@ -25,23 +27,19 @@ from operations.lifecycle import AT_REST
 from operations.views.frame import PageRequest, page, to
 
 
-class _Indented(json.JSONEncoder):
-    def encode(self, o: object) -> str:
-        return json.dumps(o, indent=2, ensure_ascii=False)
-
-
 class ProposalForm(forms.Form):
     tool = forms.ChoiceField()
-    arguments = forms.JSONField(encoder=_Indented, widget=forms.Textarea({"rows": 9, "class": "mono"}))
+    arguments = forms.CharField(widget=forms.Textarea({"rows": 9, "class": "mono"}))
 
     def __init__(self, tools: list[str], data: QueryDict | None, initial: JsonObject) -> None:
-        super().__init__(data, initial=initial)
+        super().__init__(data, initial=initial | {"arguments": json.dumps(initial["arguments"], indent=2)})
         self.fields["tool"] = forms.ChoiceField(choices=[(tool, tool) for tool in tools])
 
     def clean_arguments(self) -> JsonObject:
-        if not isinstance(arguments := self.cleaned_data["arguments"], dict):
-            raise forms.ValidationError("Write a JSON object.")
-        return arguments
+        try:
+            return msgspec.json.decode(self.cleaned_data["arguments"], type=dict[str, Any])
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise forms.ValidationError(f"Write a JSON object. {error}") from None
 
 
 def _part(request: PageRequest) -> Part:

@@ -15,7 +15,6 @@ from countersign.demo.stage import Stage, sweep
 from countersign.simulator import Simulator
 from operations.access import principals
 from operations.access.changes import Admin
-from operations.access.models import Tenant
 from operations.base import clock
 from operations.catalog.configuration import current_configuration
 from operations.lifecycle import State
@@ -30,12 +29,11 @@ _DAY_BEGINS = timedelta(hours=4)
 def tell(simulator: Simulator, say: Callable[[str], None]) -> None:
     """In one transaction, so that no worker meets the past and a start that is cut short leaves nothing."""
     stage = Stage(clock.now())
-    if is_new := not Tenant.objects.filter(slug="harbor").exists():
+    if is_new := not tenants.exist():
         say("Making three weeks of history. This happens once.")
         with clock.stopped_at(stage.end - timedelta(days=DAYS + 1)):
             found(stage, simulator)
     else:
-        tenants.point_at(simulator.url)
         sweep()
     businesses: list[Harbor | Optiverse] = [Harbor(stage, simulator), Optiverse(stage, simulator)]
     for business in businesses:

@@ -6,6 +6,7 @@ from pathlib import Path
 from countersign.demo import MARK
 from countersign.workspace import applying
 from operations.access.changes import tenant_named
+from operations.access.models import Tenant
 from operations.audit import events
 from operations.audit.models import Event
 from operations.base import documents
@@ -30,8 +31,12 @@ def create(simulator_url: str) -> None:
         events.record(tenant_id=tenant_named(slug).id, actor=events.SYSTEM, event="start_demo", about=MARK)
 
 
+def exist() -> bool:
+    return Tenant.objects.filter(slug="harbor").exists()
+
+
 def point_at(simulator_url: str) -> None:
-    for document in _documents():
+    for document in _documents() if exist() else ():
         _apply({"tenant": document["tenant"], "destinations": document.get("destinations", {})}, simulator_url)
 
 
