@@ -77,7 +77,6 @@ INSTALLED_APPS = [
     "allauth.account",
     "allauth.mfa",
     "allauth.socialaccount",
-    "allauth.socialaccount.providers.openid_connect",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -189,3 +188,5 @@ _provider = {
     },
 }
 SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [_provider] if _provider["client_id"] else []}}
+if _provider["client_id"]:  # It brings an HTTP client into every process.
+    INSTALLED_APPS.append("allauth.socialaccount.providers.openid_connect")

@@ -47,7 +47,7 @@ def why_not_join(user: User, principal: Principal) -> str | None:
 def create_account(principal: Principal, password: str | None) -> User:
     sql.value("SELECT pg_advisory_xact_lock($1::bigint)", _USERNAMES_LOCK)
     username = username_for(principal)
-    _leave(principal)
+    leave(principal)
     return User.objects.create_user(username, principal.email.lower(), password)
 
 
@@ -56,7 +56,7 @@ def join(user: User, principal: Principal, *, way: str, invited_by: str = "") ->
     if objection := why_not_join(user, principal):
         raise Conflict(objection)
     if principal.user_id != user.id:
-        _leave(principal)
+        leave(principal)
     principal.user = user
     principal.save(update_fields=["user"])
     Invitation.objects.filter(principal=principal).delete()
@@ -72,7 +72,7 @@ def _alone_in(principal: Principal) -> int:
     return 0 if elsewhere.exists() else principal.user_id or 0
 
 
-def _leave(principal: Principal) -> None:
+def leave(principal: Principal) -> None:
     User.objects.filter(id=_alone_in(principal)).delete()
     principal.user = None
 

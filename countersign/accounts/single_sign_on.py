@@ -5,12 +5,10 @@ from typing import Any
 from allauth.core.exceptions import ImmediateHttpResponse
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
 from allauth.socialaccount.models import SocialLogin
-from allauth.socialaccount.providers.openid_connect import views as openid_connect
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.http import HttpRequest
 from django.urls import reverse
-from requests import RequestException
 
 from countersign.accounts import membership
 from operations.access.callers import Kind
@@ -45,8 +43,11 @@ class SingleSignOnAdapter(DefaultSocialAccountAdapter):
 
 
 def with_provider(request: HttpRequest, provider_id: str, step: str) -> Any:
+    from allauth.socialaccount.providers.openid_connect import views
+    from requests import RequestException
+
     try:
-        return getattr(openid_connect, step)(request, provider_id)
+        return getattr(views, step)(request, provider_id)
     except RequestException:
         return refused(request, Unavailable("The single sign-on provider is not answering. Try again in a moment."))
 

@@ -15,6 +15,8 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import jwt
 import pytest
 from aiosmtpd.controller import Controller
+from allauth.socialaccount.providers import registry
+from allauth.socialaccount.providers.openid_connect.provider import OpenIDConnectProvider
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from countersign.stack import Address
@@ -106,6 +108,7 @@ def providing(settings):
         terms = {"server_url": server.url, "oauth_pkce_enabled": True}
         app = {"provider_id": "sso", "name": "Keyhole", "client_id": "countersign", "secret": "shh", "settings": terms}
         settings.SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": [app]}}
+        registry.register(OpenIDConnectProvider)  # As installing its app would.
         yield server
 
 
