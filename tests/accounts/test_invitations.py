@@ -1,4 +1,5 @@
 import pytest
+from django.contrib.auth.models import User
 from django.test import Client
 
 from countersign.accounts import invitations
@@ -7,6 +8,7 @@ from operations.access.changes import principal_named
 from operations.access.principals import deactivate_principal
 from operations.audit import events
 from operations.audit.models import Event
+from operations.core import erasure
 from tests.accounts.steps import PASSWORD, choose, invited, joined, link_in, sign_in, tenants_of
 from tests.browser import signed_in
 from tests.cast import later
@@ -141,3 +143,9 @@ def test_user_for_gives_one_account_that_nobody_can_sign_in_to(harbor):
     user = invitations.user_for(principal_named(harbor.id, "sam"))
     assert user == invitations.user_for(principal_named(harbor.id, "sam"))
     assert (user.has_usable_password(), user.email) == (False, "")
+
+
+def test_erasing_a_person_takes_their_account_and_invitation(harbor):
+    joined(harbor, "sam"), invited(harbor, "sam")
+    erasure.carry_on(erasure.request_person(harbor.operator, "sam"))
+    assert (User.objects.count(), Invitation.objects.count()) == (0, 0)
