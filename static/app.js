@@ -1,7 +1,7 @@
 // Every page works without this script. It adds the keyboard, and keeps an open page honest.
 const $ = (selector, within = document) => within.querySelector(selector);
 const $$ = (selector, within = document) => [...within.querySelectorAll(selector)];
-const on = (type, listener, capture) => document.addEventListener(type, listener, capture);
+const on = (type, listener) => document.addEventListener(type, listener);
 const isShown = (element) => element.getClientRects().length > 0;
 const ARRIVALS_MS = 10_000;
 const RECOVERY_MS = 2_000;
@@ -19,8 +19,12 @@ function tell(text, within = $("#status")) {
 let listScroll = 0;
 let listUpdatedAt = new Date();
 
+const wide = matchMedia("(min-width: 48rem)");
+const fitMenu = () => $(".menu")?.toggleAttribute("open", wide.matches);
+wide.addEventListener("change", fitMenu);
+
 function arrive() {
-  if (matchMedia("(max-width: 47.99rem)").matches) $(".menu")?.removeAttribute("open");
+  fitMenu();
   const rows = $(".rows");
   if (!rows) return;
   rows.scrollTop = listScroll;
@@ -117,7 +121,7 @@ function moveBy(step) {
 
 function begin(key) {
   const control = $(`main [data-key="${key}"]`);
-  if (!control || !isShown(control.closest("article"))) return;
+  if (!control || !isShown(control.closest(".decision"))) return;
   if (control.matches("a")) return control.click();
   control.closest("details")?.setAttribute("open", "");
   control.focus();

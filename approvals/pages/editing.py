@@ -46,7 +46,8 @@ def _edit(request: PageRequest, listing: Listing, preview: Preview, digest: str)
     if data.get("reviewed") != trial.proposal.digest or data.get("leads_to") != trial.state:
         edits = changes.edits(operation.proposal.content, trial.proposal.content)
         then = choices.choices_of(request.caller, trial, preview.now)
-        return draw("approvals/check.html", trial=trial, edits=edits, then=then)
+        is_idle = trial.proposal.arguments != operation.proposal.arguments and _request(trial) == _request(operation)
+        return draw("approvals/check.html", trial=trial, edits=edits, then=then, is_idle=is_idle)
     revised = revising.revise(request.caller, operation.id, digest=digest, arguments=form.arguments)
     return _saved(request, listing, operation, revised)
 
@@ -59,6 +60,11 @@ def _trial(request: PageRequest, operation: Operation, form: ArgumentForm) -> Op
     elif trial.state is State.REJECTED and trial.reason:
         form.add_error(None, f"This would be blocked. {trial.reason.detail}")
     return None if form.errors else trial
+
+
+def _request(operation: Operation) -> tuple[str | None, bytes]:
+    content = operation.proposal.content
+    return content.address, bytes(content.body)
 
 
 def _saved(request: PageRequest, listing: Listing, listed: Operation, revised: Operation) -> HttpResponse:

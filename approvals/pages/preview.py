@@ -6,7 +6,6 @@ from uuid import UUID
 from django.utils.functional import cached_property
 
 from approvals.pages import allowances, changes, choices
-from operations.access.matrix import ANY_TOOL, Right
 from operations.access.models import Delegation
 from operations.audit.models import Event
 from operations.base import clock
@@ -20,6 +19,7 @@ from operations.lifecycle import WAITING, State
 from operations.views import history
 from operations.views.frame import PageRequest
 from operations.views.names import Names
+from reviews import queue
 
 NEIGHBOURS_SHOWN = 5
 _UNDOING = {
@@ -47,8 +47,7 @@ class Preview:
         self.is_open = self.operation.state in WAITING and not self.has_run_out
         self.is_asking = self.is_open and self.operation.state is State.AWAITING_APPROVAL
         # Someone who sees it only because it is theirs is not shown the tenant's totals, or what staff wrote.
-        seen_tools = visibility.tools_with(self.caller, Right.VIEW, Right.APPROVE, Right.RESOLVE)
-        self.is_staff = not seen_tools.isdisjoint((self.operation.tool, ANY_TOOL))
+        self.is_staff = queue.is_open_to(self.caller, self.operation)
 
     @property
     def undoing(self) -> str:

@@ -26,11 +26,18 @@ def operation(request: PageRequest, operation_id: UUID) -> HttpResponse:
     listing = Listing(request)
     if request.method == "POST":
         return deciding.decide(request, listing, operation_id)
-    preview = Preview(request, operation_id, seen_digest=request.GET.get("lost", ""))
+    preview = Preview(request, operation_id, seen_digest=request.GET.get("digest", ""))
     if request.htmx and request.GET.get("revision") == str(preview.operation.revision):
         return HttpResponse(status=204)
-    recovered = {"own_decision": choices.own_decision(request.caller, preview.operation)}
-    return panes.draw(request, "approvals/operation.html", listing, preview, **recovered)
+    return panes.draw(request, "approvals/operation.html", listing, preview, saved=_saved(request, preview))
+
+
+def _saved(request: PageRequest, preview: Preview) -> str:
+    """The decision whose answer was lost, if it is on record. An earlier one of another kind is not it."""
+    lost, recorded = request.GET.get("lost"), choices.own_decision(request.caller, preview.operation)
+    if lost == "edited":
+        return recorded if preview.seen_digest != preview.operation.proposal.digest else ""
+    return recorded if recorded == lost else ""
 
 
 @page()

@@ -21,7 +21,8 @@ def waiting(caller: Caller) -> QuerySet[OperationRow]:
 
 
 def in_review(caller: Caller) -> QuerySet[OperationRow]:
-    return visibility.visible(caller).filter(state=State.MANUAL_REVIEW)
+    as_staff = _on_tools(caller, Right.VIEW, Right.APPROVE, Right.RESOLVE)
+    return visibility.visible(caller).filter(as_staff, state=State.MANUAL_REVIEW)
 
 
 def needing(caller: Caller) -> QuerySet[OperationRow]:
@@ -38,8 +39,8 @@ def needing(caller: Caller) -> QuerySet[OperationRow]:
     return waiting(caller).filter(asked & unsigned)
 
 
-def _on_tools(caller: Caller, right: Right) -> Q:
-    tools = visibility.tools_with(caller, right)
+def _on_tools(caller: Caller, *rights: Right) -> Q:
+    tools = visibility.tools_with(caller, *rights)
     return Q() if ANY_TOOL in tools else Q(tool__in=tools)
 
 

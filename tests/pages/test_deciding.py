@@ -94,3 +94,12 @@ def test_an_operation_of_another_tenant_does_not_exist(harbor, travel, desk):
     pages += [sam.get(f"operations/{inquiry['id']}/status/"), sam.client.get(f"/operations/{inquiry['id']}/")]
     assert {page.status_code for page in pages} == {404}
     assert "Hotel" not in sam.get(decided=inquiry["id"]).words
+
+
+def test_an_earlier_decision_is_not_taken_for_the_one_whose_answer_was_lost(harbor, desk):
+    sam, edited = desk(harbor, "sam"), harbor.sam.revise(harbor.refund(6000), amount_cents=7000)
+    for lost in ("approved", "edited"):
+        assert "It is not on record" in sam.open(edited, lost=lost, digest=edited["digest"]).words
+    sam.approve(edited)
+    assert "It is not on record" in sam.open(edited, lost="declined", digest=edited["digest"]).words
+    assert "It was saved: you approved this" in sam.open(edited, lost="approved", digest=edited["digest"]).words

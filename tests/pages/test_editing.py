@@ -48,6 +48,8 @@ def test_the_check_says_what_saving_leads_to(harbor, desk):
     assert "needs no approval, so saving sends it" in sam.edit(refund, amount_cents="1000").words
     assert "This version needs 2 approvals" in sam.edit(refund, amount_cents="60000").words
     assert "someone else must approve it" in sam.edit(refund, reason_code="late").words
+    full = harbor.refund(1, action="refund_full")
+    assert "makes no difference to what is sent" in sam.edit(full, amount_cents="6000").words
     assert 'value="60000"' in sam.edit(refund, amount_cents="60000", buttons=["back"]).text
     assert "You edited Refund $100.00" in sam.edit(refund, reason_code="late", buttons=["save"]).words
 

@@ -148,7 +148,7 @@ def test_a_lost_answer_is_followed_up_and_an_ended_session_comes_back(harbor, vi
     page.goto(address(unsent))
     page.route("**/operations/**", lambda route: route.abort(), times=1)
     approve(page, "Still here")
-    expect(page.get_by_role("alert")).to_contain_text("No decision of yours is on record")
+    expect(page.get_by_role("alert")).to_contain_text("It is not on record")
     expect(page.get_by_label("Note")).to_have_value("Still here")
 
     page.goto("/t/harbor/")
