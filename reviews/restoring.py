@@ -11,12 +11,12 @@ from operations.access.models import Tenant
 from operations.audit.models import Event
 from operations.base import clock
 from operations.catalog.configuration import PauseScope, current_configuration
-from operations.catalog.models import Fallback
 from operations.core import pauses, policy, versions
 from operations.core.change import Change
 from operations.core.operation import Doubt, Operation, Reason, Share
 from operations.core.store import reads, writes
 from operations.core.store.reads import Situation
+from operations.insights import autonomy
 from operations.lifecycle import UNFINISHED, WAITING, Move
 from operations.models import OperationRow
 from reviews.findings import attempts_of
@@ -43,7 +43,7 @@ def _mark_tenant(tenant: Tenant) -> Marked:
     as_of = times.first() or clock.now()
     admin = Admin(tenant.id, reason="Restored from a backup. Settle the cases in manual review before resuming.")
     admin.log("restore", "backups", last_event_at=as_of.isoformat())
-    supervised = _supervise(admin, as_of)
+    supervised = _supervise(tenant.id, as_of)
     pauses.pause(admin, PauseScope.TENANT)
     ids = list(OperationRow.objects.filter(tenant_id=tenant.id, state__in=UNFINISHED).values_list("id", flat=True))
     for start in range(0, len(ids), _BATCH):
@@ -51,9 +51,9 @@ def _mark_tenant(tenant: Tenant) -> Marked:
     return Marked(tenant.slug, as_of, len(ids), supervised)
 
 
-def _supervise(admin: Admin, as_of: datetime) -> list[str]:
+def _supervise(tenant_id: int, as_of: datetime) -> list[str]:
     """An agent may repeat a key that the backup never saw. Unless the destination would notice, a person must."""
-    now, configuration = clock.now(), current_configuration(admin.tenant_id)
+    now, configuration = clock.now(), current_configuration(tenant_id)
     last = f"{as_of.astimezone(configuration.timezone):%d %b %Y, %H:%M %Z}"
     because = f"The database was restored, and lacks what was sent after {last}. Check that this is no repeat."
     tools = []
@@ -61,8 +61,7 @@ def _supervise(admin: Admin, as_of: datetime) -> list[str]:
         window = contract.route.deduplicates_for
         # Half, so that the window still has time to run when the agents come back.
         if not contract.spec.always_asks and (window is None or as_of + window / 2 < now):
-            Fallback.objects.update_or_create(tenant_id=admin.tenant_id, tool=name, defaults={"because": because})
-            admin.log("fall_back", f"tools/{name}", because=because)
+            autonomy.fall_back(configuration, name, because)
             tools.append(name)
     return tools
 

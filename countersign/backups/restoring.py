@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO
 
+from django.conf import settings
 from django.contrib.sessions.models import Session
 from django.db import DatabaseError, connection, transaction
 
@@ -73,6 +74,7 @@ def _expect_to_be_alone() -> None:
 
 
 def _expect_no_data(replace: bool) -> None:
-    ours = {*connection.introspection.django_table_names(), "django_migrations"}
+    caches = (cache.get("LOCATION") for cache in settings.CACHES.values())
+    ours = {*connection.introspection.django_table_names(), *caches, "django_migrations"}
     if not replace and (saving.has_tenants() or set(connection.introspection.table_names()) - ours):
         raise Conflict("The database holds data. Restore into an empty one, or use --replace to drop all its tables.")

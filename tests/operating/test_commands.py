@@ -97,6 +97,7 @@ def test_a_restore_overwrites_only_when_asked_and_a_failed_one_changes_nothing(b
     assert restore(cut).stderr.startswith("Nothing was restored.")
     assert asked("SELECT count(*) FROM pg_tables WHERE schemaname = 'public'") == 0
 
+    assert original.run("migrate", DATABASE_URL=outside).returncode == 0
     assert restore(backup).returncode == 0
     asked("UPDATE tenant SET name = 'Changed since' RETURNING id")
     assert "--replace" in restore(backup).stderr

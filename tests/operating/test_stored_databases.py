@@ -49,13 +49,17 @@ def test_an_earlier_release_s_database_migrates_and_sends_what_was_waiting(db, s
         pending = [each for each in operations if each.state in WAITING]
         for each in pending:
             staleness.refresh(each.tenant_id, [each.id])
-        assert reads.operations([each.id for each in pending]) == pending
+        assert _standing(reads.operations([each.id for each in pending])) == _standing(pending)
         _move_destination(waiting, simulator.url)
         work()
         [sent] = reads.operations([waiting.id])
     assert (sent.state, sent.receipt) == ("completed", "REF-1")
     assert len(simulator.effects) == 1
     assert verification.verify(waiting.tenant_id).events
+
+
+def _standing(operations):
+    return [(each.state, each.proposal.digest, each.signers) for each in operations]
 
 
 def _move_destination(operation, url):

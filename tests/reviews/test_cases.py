@@ -1,10 +1,9 @@
-from uuid import UUID
-
 import pytest
 
 from operations.audit import verification
 from operations.audit.models import Event
 from operations.base import clock
+from operations.core import erasure
 from reviews import findings
 from tests.cast import later
 from tests.reviews.conftest import Desk, late_receipt
@@ -127,7 +126,8 @@ def test_notes_are_text_and_can_be_erased_with_the_chain_intact(travel, unknown,
     monkeypatch.setattr(findings, "ENTRIES_IN_A_CASE", 1)
     assert case(travel.rita, unknown, "POST", "/notes", {"note": "One more"}).status == 429
 
-    Event.objects.filter(subject=UUID(unknown["id"])).update(detail="")
+    travel.rita.resolve(unknown, "happened", receipt="INQ-1")
+    erasure.carry_on(erasure.request_person(travel.operator, "mei"))
 
     assert "Aiko" not in desk.get().words + str(case(travel.rita, unknown))
     assert verification.verify(travel.id).events

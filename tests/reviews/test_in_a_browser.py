@@ -5,19 +5,11 @@ from tests.cast import Travel
 from tests.reviews.conftest import late_receipt
 
 
-def shot(page, name):
-    for width, scheme in ((375, "dark"), (1440, "light")):  # SHOT
-        page.set_viewport_size({"width": width, "height": 900})  # SHOT
-        page.emulate_media(color_scheme=scheme)  # SHOT
-        page.screenshot(path=f"/tmp/reviews-{name}-{width}.png", full_page=True)  # SHOT
-
-
 def test_a_reviewer_settles_a_case_and_proposes_a_correction(visit, simulator):
     travel = Travel(simulator)
     travel.in_review()
     travel.in_review("HOTEL-A-OSAKA")
     page = visit(travel, "rita", "/t/optiverse/review/")
-    shot(page, "queue")
     audit(page)
 
     page.get_by_role("link", name="京都館").click()
@@ -25,7 +17,6 @@ def test_a_reviewer_settles_a_case_and_proposes_a_correction(visit, simulator):
     page.get_by_label("Add a note").fill("Left a message at the desk.")
     page.get_by_role("button", name="Add note").click()
     page.get_by_role("link", name="Ask to send again").click()
-    shot(page, "again")
     audit(page)
     page.get_by_role("link", name="Cancel").click()
 
@@ -34,17 +25,14 @@ def test_a_reviewer_settles_a_case_and_proposes_a_correction(visit, simulator):
     page.get_by_label("It happened").check()
     page.get_by_role("button", name="Record the finding").click()
     expect(page.get_by_role("alert")).to_contain_text("Give the reference")
-    shot(page, "case")
     audit(page)
     reference.fill("INQ-1")
     page.get_by_label("Evidence").fill("It is in their log.")
     page.get_by_role("button", name="Record the finding").click()
-    expect(page.get_by_text("It went through.")).to_be_visible()
+    expect(page.get_by_text("It went through.", exact=True)).to_be_visible()
 
     page.get_by_role("link", name="Open the operation").click()
-    shot(page, "completed")
     page.get_by_role("link", name="Propose a correction").click()
-    shot(page, "correct")
     audit(page)
     page.get_by_role("button", name="Ask for approval").click()
     expect(page.get_by_role("heading", level=1)).to_contain_text("Withdraw INQ-1")

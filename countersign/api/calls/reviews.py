@@ -8,6 +8,7 @@ from django.http import HttpResponse
 from ninja import P, QueryEx, Router
 from pydantic import BaseModel
 
+from countersign.accounts.second_factor import by_token
 from countersign.api.calls.operations import EventOut
 from countersign.api.shapes import OperationOut, describe
 from countersign.api.wire import Authenticated, respond
@@ -98,22 +99,22 @@ def get_case(request: Authenticated, id: UUID) -> HttpResponse:
 @router.put("/reviews/{uuid:id}/owner", response=CaseOut)
 def take_case(request: Authenticated, id: UUID, payload: OwnerIn) -> HttpResponse:
     """Assign the case to yourself. One that is someone else's needs `take_over`."""
-    return _case(request.auth, cases.take(request.auth, id, from_another=payload.take_over))
+    return _case(request.auth, cases.take(by_token(request.auth), id, from_another=payload.take_over))
 
 
 @router.delete("/reviews/{uuid:id}/owner", response=CaseOut)
 def release_case(request: Authenticated, id: UUID) -> HttpResponse:
     """Give up a case of yours."""
-    return _case(request.auth, cases.release(request.auth, id))
+    return _case(request.auth, cases.release(by_token(request.auth), id))
 
 
 @router.post("/reviews/{uuid:id}/notes", response=CaseOut)
 def add_case_note(request: Authenticated, id: UUID, payload: NoteIn) -> HttpResponse:
     """Add a note for other reviewers."""
-    return _case(request.auth, cases.add_note(request.auth, id, payload.note))
+    return _case(request.auth, cases.add_note(by_token(request.auth), id, payload.note))
 
 
 @router.post("/reviews/{uuid:id}/check", response=CaseOut)
 def check_case(request: Authenticated, id: UUID) -> HttpResponse:
     """Look it up at the destination now. This sends nothing, and a receipt settles the case."""
-    return _case(request.auth, cases.check_again(request.auth, id))
+    return _case(request.auth, cases.check_again(by_token(request.auth), id))
