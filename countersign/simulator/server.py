@@ -40,7 +40,8 @@ class Simulator:
     def release(self) -> None:
         """End now every stall that is under way."""
         if self._loop:
-            self._loop.call_soon_threadsafe(lambda: [stall.set() for stall in self._stalls])
+            for stall in self._stalls.copy():
+                self._loop.call_soon_threadsafe(stall.set)
 
     def never_deduplicate(self, collection: str) -> None:
         """Treat every send to this collection as new, whatever fault strikes it too."""

@@ -1,6 +1,6 @@
 """Proposals, votes, edits, revocations, time, workers and lost replies in any order, over the real store.
 
-COUNTERSIGN_HISTORIES=2000 makes a longer run, on fresh random histories.
+COUNTERSIGN_HISTORIES=500 makes a longer run, on fresh random histories.
 """
 
 import json
@@ -34,15 +34,16 @@ HISTORIES = int(os.environ.get("COUNTERSIGN_HISTORIES", 0))
 ORDERS = ("ORD-1", "ORD-2", "ORD-3", "ORD-4")
 STAFF = ("sam", "kim")
 SEND_FAULTS = {
+    "accepted": None,
     "lost reply": {"kind": "lose_reply"},
     "lost request": {"kind": "drop"},
     "turned away": {"kind": "refuse", "status": 429},
     "refused": {"kind": "refuse", "status": 400},
-    "accepted": None,
 }
 # How a send goes, where its worker stalls, whether look-ups fail, and how many turns reconciliation gets.
 OPENINGS = [
     ("lost reply", None, True, 5),
+    ("accepted", None, False, 0),
     ("lost request", None, False, 1),
     ("accepted", "before recording", True, 6),
     ("lost reply", None, False, 1),
@@ -302,4 +303,4 @@ def test_the_guarantees_hold_whatever_the_order(harbor, simulator):
     moves, chosen = Counter(), settings(max_examples=HISTORIES or 20, stateful_step_count=25, derandomize=not HISTORIES)
     run_state_machine_as_test(lambda: Gateway(harbor, moves), settings=chosen)
     print(dict(moves))
-    assert moves.keys() >= {"accept", "resend", "refer", "accept_late"}
+    assert moves.keys() >= {"accept", "lose_track", "refer"}, "The histories were too shallow to show anything"

@@ -128,7 +128,7 @@ def _crowd(t: Telling) -> None:
         list(pool.map(lambda operation: t.clients.approve(operation, "sam"), crowd))
 
 
-_OPERATIONS = {_twins: 2, _crowd: _CROWD}
+_OPERATIONS: dict[Callable[[Telling], None], int] = {_twins: 2, _crowd: _CROWD}
 _DECK: list[Callable[[Telling], None]] = [
     *[_small] * 14,
     *[_approved] * 10,
