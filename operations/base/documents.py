@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
@@ -47,10 +48,10 @@ def read(text: str | bytes, source: str) -> list[Document]:
         raise FileMistakes(
             f"{source}:1: This has more than {limits.WORKSPACE_BYTES:,} bytes. Use `import` for records."
         )
+    yaml = YAML(typ="safe", pure=True)
+    yaml.max_depth = limits.NESTING + 1
     try:
-        nodes = list(YAML(typ="safe", pure=True).compose_all(text))
-    except RecursionError:
-        raise FileMistakes(f"{source}:1: Data may be nested at most {limits.NESTING} deep.") from None
+        nodes = list(yaml.compose_all(text))
     except (YAMLError, ValueError, AssertionError, OverflowError) as error:
         raise FileMistakes(_syntax_error(error, source)) from None
     documents = list(map(_Walker(source).document, nodes))
@@ -61,6 +62,8 @@ def _syntax_error(error: Exception, source: str) -> str:
     if not isinstance(error, MarkedYAMLError):
         return f"{source}:1: This is not YAML text: {str(error).splitlines()[0]}. Save the file as UTF-8."
     mark = error.problem_mark or error.context_mark
+    if isinstance(error, MaxDepthExceededError):
+        return f"{source}:{mark.line + 1}: Data may be nested at most {limits.NESTING} deep."
     cure = "Indent with spaces, and put quotes around text that holds `: ` or starts with a sign such as { or *."
     return f"{source}:{mark.line + 1 if mark else 1}: This is not valid YAML: {error.problem or error.context}. {cure}"
 
