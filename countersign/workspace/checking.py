@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from countersign.workspace.section import SLUG, Section, World, checked
+from countersign.workspace.section import SLUG, IntegrationSection, Section, World, checked
 from countersign.workspace.sections import SECTIONS
 from operations.access.tenants import TenantSpec
 from operations.base.documents import Document, FileMistakes
@@ -56,9 +56,20 @@ def check(document: Document, environment: Mapping[str, str], tenant_id: int | N
     for section in SECTIONS:
         for name, entry in workspace.given[section.key].items():
             mistakes += [each.under(*section.path(name)) for each in section.check(name, entry, workspace.world)]
-    if mistakes:
+    if mistakes := mistakes or list(_left_dangling(workspace)):
         raise document.refusal(mistakes)
     return workspace
+
+
+def _left_dangling(workspace: Workspace) -> Iterator[Mistake]:
+    """Stored entries that name a tool which the file retires. Left so, the tenant's export could not be applied."""
+    if None not in workspace.given["tools"].values():
+        return
+    for section in (each for each in SECTIONS if isinstance(each, IntegrationSection)):
+        for name in sorted(workspace.stored[section.key].keys() - workspace.given[section.key].keys()):
+            for each in section.check(name, workspace.stored[section.key][name], workspace.world):
+                problem = f"The stored {section.key}.{name} would no longer fit, so change it too. {each.problem}"
+                yield Mistake(("tools",), problem)
 
 
 def _read(section: Section[Any], workspace: Workspace, tenant_id: int | None, mistakes: list[Mistake]) -> None:

@@ -11,6 +11,7 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from operations.base import limits, values
 from operations.base.errors import Invalid, Mistake, Path
+from operations.base.text import is_unseen, reveal
 from operations.base.values import Json
 
 _MISTAKES_SHOWN = 50
@@ -64,8 +65,18 @@ def _syntax_error(error: Exception, source: str) -> str:
     mark = error.problem_mark or error.context_mark
     if isinstance(error, MaxDepthExceededError):
         return f"{source}:{mark.line + 1}: Data may be nested at most {limits.NESTING} deep."
-    cure = "Indent with spaces, and put quotes around text that holds `: ` or starts with a sign such as { or *."
+    cure = _cure(mark)
     return f"{source}:{mark.line + 1 if mark else 1}: This is not valid YAML: {error.problem or error.context}. {cure}"
+
+
+def _cure(mark: Any) -> str:
+    """A fault often shows only on the line after it. The lines themselves may hold a secret, so are not quoted."""
+    near = mark.buffer.split("\n")[max(mark.line - 1, 0) : mark.line + 1] if mark else []
+    if any(line.startswith("```") for line in near):
+        return "Remove the lines of backticks that were copied with it."
+    if unseen := [each for line in near for each in line if each not in "\t\r\0\ufeff" and is_unseen(each)]:
+        return f"This line or the one above has the invisible character {reveal(unseen[0])}. Type a plain space there."
+    return "Indent with spaces, and put quotes around text that holds `: ` or starts with a sign such as { or *."
 
 
 class _Walker:

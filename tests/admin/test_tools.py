@@ -24,7 +24,7 @@ def test_a_contract_is_told_in_plain_words(ada):
         "Cannot be undone",
         "one of refund_full, refund_partial",
         "Large refund, 2 people",
-        "2000 operations each day",
+        "2,000 operations each day",
     ]
     assert [each for each in told if each not in page] == []
 
@@ -113,7 +113,7 @@ def test_a_pause_holds_until_it_is_resumed(harbor, ada, what):
     harbor.sam.until(refund, "completed")
 
 
-def test_meters_show_this_period_against_todays_limit(harbor, ada):
+def test_meters_show_this_period_against_todays_limit(harbor, ada, manager):
     def meters(**query):
         caps = ada.get("brakes/", **query).context["caps"]
         return {cap.spec.name: [(each.per, each.used, each.limit) for each in cap.meters] for cap in caps}
@@ -127,5 +127,6 @@ def test_meters_show_this_period_against_todays_limit(harbor, ada):
     today = {"decisions_per_day": [("", 2, 7)], "refunds_per_day": [("", 8000, 500_000)]}
     assert meters() == {**today, "refunds_per_order": per_order}
     assert meters(per="ORD-1") == {"refunds_per_order": per_order[1:]}
+    assert "ORD-1" not in manager("contracts").get("brakes/").text
     with later(days=1, hours=2):
         assert (meters()["decisions_per_day"], meters()["refunds_per_order"]) == ([("", 0, 7)], per_order)

@@ -53,7 +53,7 @@ def test_it_agrees_with_a_real_proposal_on_every_ask(harbor, ada):
     harbor.refund(6000)
     trial = tried(ada, 60_000).context["trial"]
     asking = [check.words for check in trial.checks if check.result.name == "ASKS"]
-    assert [words.split()[2] for words in asking] == ["needs_human", "large_refund", "no"]
+    assert [words.split()[2] for words in asking] == ["needs_human,", "large_refund,", "no"]
     assert trial.verdict.codes == harbor.stored(harbor.refund(60_000)).proposal.codes
 
 
@@ -76,7 +76,7 @@ def test_without_the_directory_the_answer_depends_on_no_record(harbor, manager, 
 
 def test_without_the_right_to_view_it_reads_no_operation(harbor, manager):
     trial = tried(manager("access", "records")).context["trial"]
-    assert (trial.verdict, trial.stopped_at.words) == (None, "The rule needs_human does not ask")
+    assert (trial.verdict, trial.stopped_at.words) == (None, "The rule needs_human, which can ask a person")
 
 
 @pytest.mark.parametrize(

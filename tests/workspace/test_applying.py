@@ -41,6 +41,7 @@ MISTAKES = {
     "unset variable": ("http://127.0.0.1:8100", "${MAILER}", "MAILER", "Export it first"),
     "key given twice": ("name: Acme\n", "name: Acme\nname: Other\n", "Other", "Keep one"),
     "tab": ("  bot:", "\tbot:", "bot:", "Indent with spaces"),
+    "no-break space": ("name: Acme", "name:\xa0Acme", "timezone:", "[U+00A0]"),
     "name without an entry": ("  bot:", "  gone:\n  bot:", "gone:", "write `null` to remove it"),
 }
 
@@ -92,6 +93,12 @@ def test_only_what_is_named_changes_and_null_removes(apply, starter):
     assert set(Principal.objects.values_list("handle", "active")) == {("bot", False), ("me", True)}
     assert principal_named(tenant.id, "me").roles == ["admin"]
     assert load_matrix(tenant.id).roles["assistant"].tools == {}
+
+
+def test_a_tool_is_not_retired_while_a_stored_entry_names_it(apply, starter):
+    apply(starter + "channels: {team: {url: 'json://127.0.0.1/hook', tools: [send_reminder]}}")
+    with pytest.raises(FileMistakes, match=r"acme.yaml:1: tools: The stored channels.team would no longer fit"):
+        apply("{tenant: acme, tools: {send_reminder: null}}")
 
 
 def test_an_edit_in_the_dashboard_is_undone_only_by_force(apply, starter):

@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 
 from django.db import connection
 
+from operations.access.callers import Caller
 from operations.base import clock
 from operations.catalog.configuration import Configuration
 from operations.catalog.specs import CapSpec
 from operations.core import caps
+from operations.views.permissions.sight import sees_operations
 from operations.views.tools.wording import cap_in_words
 
 FULLEST_SHOWN = 5
@@ -48,6 +50,7 @@ class CapUse:
     limits: list[str] = field(default_factory=list)
     meters: list[Meter] = field(default_factory=list)
     counters: int = 0
+    is_withheld: bool = False
 
     @property
     def words(self) -> str:
@@ -74,11 +77,15 @@ def _declared(configuration: Configuration) -> dict[str, CapUse]:
     return uses
 
 
-def uses_of(configuration: Configuration, per: str = "") -> list[CapUse]:
+def uses_of(viewer: Caller, configuration: Configuration, per: str = "") -> list[CapUse]:
     """With `per`, only the counters of that one record, person or other thing."""
     uses = {prefix: use for prefix, use in _declared(configuration).items() if use.spec.per or not per}
+    for use in uses.values():
+        # Its counters name records, and their limits can come from those records.
+        use.is_withheld = bool(use.spec.per) and not sees_operations(viewer, use.tools)
+    prefixes = [prefix for prefix, use in uses.items() if not use.is_withheld]
     with connection.cursor() as cursor:
-        cursor.execute(_FULLEST, {"prefixes": list(uses), "tenant": configuration.tenant_id, "per": per})
+        cursor.execute(_FULLEST, {"prefixes": prefixes, "tenant": configuration.tenant_id, "per": per})
         for prefix, key, used, ceiling, counters in cursor:
             use = uses[prefix]
             use.counters = counters

@@ -27,7 +27,7 @@ class PauseForm(ReasonForm):
             if (names := pauses.names_in(tenant_id, scope))
         ]
         self.fields["what"] = forms.ChoiceField(label="What to pause", choices=[("tenant", "Everything"), *groups])
-        self.fields["reason"].help_text = "Everyone who signs in sees it."
+        self.fields["reason"].label, self.fields["reason"].help_text = "Reason, which everyone will see", ""
         self.order_fields(["what"])
 
 
@@ -54,7 +54,7 @@ def index(request: PageRequest) -> HttpResponse:
         "form": form,
         "pauses": paused,
         "held": paused and _held(request),
-        "caps": meters.uses_of(request.configuration, request.GET.get("per", "").strip()),
+        "caps": meters.uses_of(request.caller, request.configuration, request.GET.get("per", "").strip()),
         "most_compared": meters.MOST_COMPARED,
     }
     return show(request, "brakes/index.html", context, 422 if form.errors else 200)

@@ -20,7 +20,7 @@ AREAS = {
     Area.ACCESS: "Roles, people, agents and tokens",
     Area.CONTRACTS: "Tools and brakes",
     Area.RECORDS: "The directory",
-    Area.DELEGATIONS: "Delegations",
+    Area.DELEGATIONS: "Which agents act for which people",
     Area.AUDIT: "The audit trail, and a view of the matrix",
 }
 EFFECTS = {

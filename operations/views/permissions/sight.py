@@ -1,12 +1,11 @@
 """The facts, as far as someone who tests a request may know them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from datetime import datetime
 
 from operations.access.callers import Caller
 from operations.access.matrix import ANY_TOOL, Area, Right
 from operations.core import visibility
-from operations.core.facts import Entry
 from operations.core.store.ledger import Ledger
 
 
@@ -14,18 +13,22 @@ class Withheld(Exception):
     """Even a bare pass or fail would let a tester work a record out, one guess at a time. So nothing is read."""
 
 
+def sees_operations(caller: Caller, tools: Iterable[str]) -> bool:
+    """All operations of these tools, on their own pages or in the audit trail."""
+    seen = visibility.tools_with(caller, Right.VIEW, Right.APPROVE, Right.RESOLVE)
+    return caller.manages(Area.AUDIT) or ANY_TOOL in seen or seen.issuperset(tools)
+
+
+def must_see_records(tester: Caller) -> None:
+    if not tester.manages(Area.RECORDS):
+        raise Withheld("From here on the checks read records, which needs the right to manage them.")
+
+
 class LedgerAsSeen(Ledger):
     def __init__(self, tester: Caller, tools: Iterable[str]) -> None:
         super().__init__(tester.tenant_id)
-        seen = visibility.tools_with(tester, Right.VIEW, Right.APPROVE, Right.RESOLVE)
         # Every tool, since tools can share a target.
-        self._sees_operations = tester.manages(Area.AUDIT) or ANY_TOOL in seen or seen.issuperset(tools)
-        self._sees_records = tester.manages(Area.RECORDS)
-
-    def records(self, kind: str, keys: Sequence[str]) -> Mapping[str, Entry]:
-        if not self._sees_records:
-            raise Withheld("From here on the checks read the directory, which needs the right to manage records.")
-        return super().records(kind, keys)
+        self._sees_operations = sees_operations(tester, tools)
 
     def load_histories(self, targets: Iterable[str]) -> None:
         self._must_see_operations()

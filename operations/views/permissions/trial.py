@@ -16,7 +16,7 @@ from operations.catalog.expressions import Scope
 from operations.core import proposing, versions
 from operations.core.verdict import Verdict
 from operations.lifecycle import State
-from operations.views.permissions.sight import LedgerAsSeen, Withheld
+from operations.views.permissions.sight import LedgerAsSeen, Withheld, must_see_records
 
 Step = str | tuple[str, int]
 
@@ -54,8 +54,8 @@ class _Followed:
     A reason code cannot tell: a rule may use any code, and any expression can fail.
     """
 
-    def __init__(self, contract: Contract) -> None:
-        self._contract = contract
+    def __init__(self, contract: Contract, tester: Caller) -> None:
+        self._contract, self._tester = contract, tester
         self.at: Step = "arguments"
         self.asking: dict[Step, str] = {}
 
@@ -69,6 +69,9 @@ class _Followed:
     def _each(self, name: str) -> Iterator[Any]:
         for index, part in enumerate(getattr(self._contract, name)):
             self.at = (name, index)
+            # Here and not in the ledger, since a live record is read past it.
+            if name == "records":
+                must_see_records(self._tester)
             # Policy words a rule's reason only when the rule holds.
             yield dataclasses.replace(part, because=self._noting(part)) if name == "asks" else part
         self.at = "earlier" if name == "asks" else self.at
@@ -90,14 +93,14 @@ def _steps(contract: Contract, caller: Caller) -> Iterator[tuple[Step, str, str]
     for n, each in enumerate(contract.records):
         yield ("records", n), f"The record {each.name} is found{' and is their own' * each.spec.owned}", each.spec.id
     for n, rule in enumerate(contract.denials):
-        yield ("denials", n), f"The rule {rule.code} does not deny it", rule.spec.when
+        yield ("denials", n), f"The rule {rule.code}, which can block", rule.spec.when
     if contract.spec.evidence:
         yield "evidence", "The cited evidence exists", contract.spec.evidence.cited
     yield "content", "What to send can be worked out", ""
     if caller.delegation and caller.delegation.max_amount is not None:
         yield "amount", "The amount is within the delegation", ""
     for n, rule in enumerate(contract.asks):
-        yield ("asks", n), f"The rule {rule.code} does not ask", rule.spec.when
+        yield ("asks", n), f"The rule {rule.code}, which can ask a person", rule.spec.when
     yield "earlier", "Nothing on the same target has an unknown outcome", ""
     yield "caps", "It fits within the caps", ", ".join(cap.name for cap in contract.spec.caps)
     yield "duplicate", "It repeats no recent operation", ""
@@ -117,7 +120,7 @@ def _failing_step(verdict: Verdict, at: Step) -> Step | None:
 
 def run(tester: Caller, configuration: Configuration, caller: Caller, tool: str, arguments: JsonObject) -> Trial:
     contract, now = configuration.contracts[tool], clock.now()
-    followed, ledger = _Followed(contract), LedgerAsSeen(tester, configuration.contracts)
+    followed, ledger = _Followed(contract, tester), LedgerAsSeen(tester, configuration.contracts)
     watched = dataclasses.replace(configuration, contracts={tool: cast(Contract, followed)})
     arguments = proposing.normalised(arguments)
     request = proposing.request_from(caller, tool, arguments, {}, is_compensation=contract.spec.compensation_only)

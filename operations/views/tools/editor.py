@@ -4,19 +4,19 @@ from django import forms
 from django.http import HttpResponse, QueryDict
 
 from operations.access.changes import Admin
-from operations.access.matrix import ANY_TOOL, Area, Right
+from operations.access.matrix import Area
 from operations.base import limits
 from operations.base.errors import Invalid
 from operations.base.specs import Code
 from operations.base.writing import as_yaml
 from operations.catalog import versions
 from operations.catalog.specs import ContractSpec
-from operations.core import visibility
 from operations.delivery import vetting
 from operations.insights.replay import replay
 from operations.views.editing import Context, Edit, NameField, waiting_on
 from operations.views.frame import PageRequest, page, to
 from operations.views.permissions.rights import EFFECTS, when_asked
+from operations.views.permissions.sight import sees_operations
 from operations.views.tools import history
 
 MOST_REPLAYED = 500
@@ -103,8 +103,7 @@ class ContractEdit(Edit):
         if before == after:
             raise Invalid("This is the contract as it stands. Change something first.")
         # A rule written for the purpose would make the replay tell what past operations held.
-        seen = visibility.tools_with(caller, Right.VIEW, Right.APPROVE, Right.RESOLVE)
-        may_replay = caller.manages(Area.AUDIT) or not seen.isdisjoint((contract.name, ANY_TOOL))
+        may_replay = sees_operations(caller, [contract.name])
         tried = {contract.name: contract}
         return {
             "lines": list(history.changed_lines(before, after)),

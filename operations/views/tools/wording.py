@@ -1,16 +1,19 @@
 """A contract in plain words."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
-from operations.base.clock import format_duration
+from operations.base import clock
 from operations.catalog.contracts import Contract
 from operations.catalog.specs import CapSpec
 from operations.views.permissions.rights import EFFECTS, when_asked
 
 PERIODS = {"hour": "each hour", "day": "each day", "month": "each month", "ever": "in all"}
+_UNITS = {"d": "day", "h": "hour", "m": "minute", "s": "second", "ms": "millisecond"}
 _TYPES = {
     "string": "text",
     "integer": "a whole number",
@@ -53,10 +56,14 @@ def _value(node: Any) -> str:
     return ", ".join([kind or "as the schema says", *bounds, *items])
 
 
+def _length(length: timedelta) -> str:
+    count, unit = re.split(r"(?<=\d)(?=\D)", clock.format_duration(length))
+    return f"{count} {_UNITS[unit]}{'s' * (count != '1')}"
+
+
 def cap_in_words(cap: CapSpec) -> str:
-    what = (
-        f"At most {cap.limit} operations" if cap.sum.strip() == "1" else f"The sum of {cap.sum} is at most {cap.limit}"
-    )
+    limit = f"{int(cap.limit):,}" if cap.limit.isdecimal() else cap.limit
+    what = f"At most {limit} operations" if cap.sum.strip() == "1" else f"The sum of {cap.sum} is at most {limit}"
     return f"{what} {PERIODS[cap.period]}{f', for each {cap.per}' if cap.per else ''}."
 
 
@@ -80,11 +87,11 @@ class Wording:
             yield "The person for whom it is done must consent."
         if terms.spot_check:
             yield f"{terms.spot_check * 100:g}% of what could run alone goes to a person as a spot check."
-        yield f"A proposal expires {format_duration(terms.expires_in)} after it is made."
+        yield f"A proposal expires {_length(terms.expires_in)} after it is made."
         if terms.editable:
             yield f"An approver may change {', '.join(terms.editable)} and still approve."
         if terms.escalate_after and terms.escalate_to:
-            yield f"After {format_duration(terms.escalate_after)} it is escalated to {', '.join(terms.escalate_to)}."
+            yield f"After {_length(terms.escalate_after)} it is escalated to {', '.join(terms.escalate_to)}."
 
     def when_unknown(self) -> Iterator[str]:
         lookup, window = self.route.lookup, self.route.deduplicates_for
@@ -92,5 +99,5 @@ class Wording:
             f"Countersign looks it up, at most {lookup.tries} times." if lookup else "The destination cannot be asked."
         )
         if lookup and lookup.conclusive and window:
-            yield f"If it is not found, it is sent again under the same key, within {format_duration(window)}."
+            yield f"If it is not found, it is sent again under the same key, within {_length(window)}."
         yield "Whatever is still unknown goes to manual review, and is never sent again without a person."
