@@ -84,6 +84,7 @@ def measure() -> None:
     from operations.audit import seals
     from operations.base import sql
     from operations.catalog.configuration import current_configuration
+    from operations.catalog.contracts import Contract
     from operations.insights import tallying
     from operations.insights.replay import replay
 
@@ -101,8 +102,11 @@ def measure() -> None:
     seals.seal_all()
     timed(f"Tallying {OPERATIONS:,}", tally)
     configuration = current_configuration(1)
-    contracts = {tenants.REFUND: configuration.contracts[tenants.REFUND]}
-    timed(f"Replaying {OPERATIONS:,}", lambda: replay(configuration, contracts, processes=os.cpu_count() or 1))
+    old = configuration.contracts[tenants.REFUND]
+    for key, value in (("rules", old.spec.rules[:-1]), ("message", f"{old.spec.message} Thank you.")):
+        contracts = {old.name: Contract(old.name, old.spec.model_copy(update={key: value}), old.route)}
+        work = partial(replay, configuration, contracts, processes=os.cpu_count() or 1)
+        timed(f"Replaying {OPERATIONS:,} with other {key}", work)
     connection.cursor().execute(SPREAD)
     connection.cursor().execute("VACUUM ANALYZE tally, operation")
     print(f"Tallies: {sql.value('SELECT count(*) FROM tally'):,}")

@@ -89,8 +89,8 @@ class Harbor:
             (47, "grace", 6_400, None, "wrong_item", "The warehouse sent the blue kettle in place of the steel one."),
             (9, "jun", 13_500, 13_000, "late", "The parcel was late, so nearly all of it should be refunded."),
         )
-        for minutes, *request in waiting:
-            self.stage.at(self.stage.end - timedelta(minutes=minutes), partial(self._refund, *request))
+        for request in waiting:
+            self.stage.at(self.stage.end - timedelta(minutes=request[0]), partial(self._refund, *request[1:]))
         self.stage.at(self.stage.end - timedelta(minutes=170), self._stale_approval)
         self.stage.at(self.stage.end - timedelta(minutes=88), self._half_approved)
         self.stage.at(self.stage.end - timedelta(minutes=63), self._unknown_outcome)

@@ -3,12 +3,12 @@
 import re
 from typing import NamedTuple
 
-from operations.catalog.configuration import Configuration
 from operations.core import asks, policy, recheck
 from operations.core.change import Change
 from operations.core.operation import Operation
 from operations.core.recall import Unrecorded
 from operations.core.store.reads import Situation
+from operations.insights.candidates import Candidate
 from operations.insights.past import Past
 from operations.insights.report import Finding, Kind
 from operations.lifecycle import State
@@ -36,10 +36,11 @@ class _Decision(NamedTuple):
         return f"{words} ({', '.join(self.codes)})" if self.codes else words
 
 
-def with_past(candidate: Configuration, past: Past) -> Finding | None:
+def with_past(candidate: Candidate, past: Past) -> Finding | None:
+    configuration = candidate.for_proposal(past.tool, past.contract_version)
     try:
-        recalled = past.recalled(candidate)
-        verdict = policy.decide(candidate, recalled.request, recalled, past.at)
+        recalled = past.recalled(configuration)
+        verdict = policy.decide(configuration, recalled.request, recalled, past.at)
     except Unrecorded as fact:
         return Finding(Kind.LACKING, past.tool, f"History lacks {fact}")
     if verdict.denial and verdict.codes == ("policy_error",) != past.codes:

@@ -8,12 +8,13 @@ import msgspec
 
 from operations.access.callers import Caller
 from operations.base import sql
-from operations.base.values import JsonObject
 from operations.catalog.configuration import Configuration
 from operations.core import recall
 from operations.core.facts import Inputs, Request
+from operations.core.proposal import Proposal
 
 _BATCH = 1000
+_KEPT = ("version", "canonical", "inputs_hash", "contract_version", "model", "prompt_version", "verdict", "codes", "at")
 _PAGE = """
 WITH page AS MATERIALIZED (
     SELECT id, tool, version, state, reason, compensates, target, position FROM operation
@@ -25,15 +26,11 @@ SELECT ARRAY[(SELECT id::text FROM page ORDER BY page.id LIMIT 1), (SELECT count
         p.version = o.version AND o.state = 'rejected' AND o.reason ->> 'code' IS NOT DISTINCT FROM 'declined',
         CASE WHEN p.version = o.version THEN o.target ELSE '' END,
         p.version = o.version AND o.position IS NOT DISTINCT FROM 1,
-        nullif(p.canonical, '')::json, nullif(p.inputs, '')::json
+        p.contract_version, p.inputs_hash, p.canonical, nullif(p.inputs, '')::json
     ))::text
     FROM page o CROSS JOIN LATERAL (SELECT * FROM proposal WHERE operation_id = o.id OFFSET 0) p
 )]
 """
-
-
-class _Content(msgspec.Struct):
-    arguments: JsonObject
 
 
 class Past(msgspec.Struct, array_like=True):
@@ -51,28 +48,45 @@ class Past(msgspec.Struct, array_like=True):
     was_declined: bool
     target: str
     was_first: bool
-    content: _Content | None
+    contract_version: int
+    inputs_hash: str
+    canonical: str
     inputs: Inputs | None
 
     def recalled(self, configuration: Configuration) -> recall.Recalled:
-        if (inputs := self.inputs) is None or self.content is None:
+        if (inputs := self.inputs) is None or not self.canonical:
             raise recall.Unrecorded(recall.ERASED)
         matrix = recall.FORBIDDING if self.codes == ("permission",) else recall.PERMITTING
         caller = Caller(
             configuration.tenant_id, configuration.version, matrix, inputs.principal, inputs.agent, inputs.delegation
         )
+        proposal = self._proposal()
         request = Request(
             id=self.id,
             version=self.version,
             tool=self.tool,
-            arguments=self.content.arguments,
+            arguments=proposal.arguments,
             caller=caller,
             is_compensation=self.is_compensation,
             model=self.model,
             prompt_version=self.prompt_version,
             target=self.target,
+            standing=proposal if proposal.has_preview else None,
         )
         return recall.Recalled(request, inputs, self.was_first)
+
+    def _proposal(self) -> Proposal:
+        """Without what only people read."""
+        return Proposal(
+            operation_id=self.id,
+            digest="",
+            summary="",
+            notes=None,
+            differences=(),
+            context={},
+            by="",
+            **{name: getattr(self, name) for name in _KEPT},
+        )
 
 
 decode = msgspec.json.Decoder(list[Past]).decode

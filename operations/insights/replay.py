@@ -1,6 +1,5 @@
 """Runs contracts over past proposals, with the facts as they were then. It sends nothing and changes nothing."""
 
-import dataclasses
 import multiprocessing
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -13,6 +12,7 @@ from operations.catalog.contracts import Contract
 from operations.core.change import Change
 from operations.core.store import reads
 from operations.insights import comparing, past
+from operations.insights.candidates import Candidate
 from operations.insights.report import Finding, Report
 from operations.lifecycle import WAITING
 from operations.models import OperationRow
@@ -23,7 +23,7 @@ Progress = Callable[[int, int], None]
 _Compared = tuple[int, list[tuple[Finding, UUID]]]
 _WAITING_BATCH = 200
 _WORTH_FORKING = 2000
-_inherited: list[Configuration] = []
+_inherited: list[Candidate] = []
 
 
 def replay(
@@ -39,7 +39,7 @@ def replay(
     `most` keeps to the newest operations. `progress` is told how many are done, and of how many. More than one of
     `processes` forks, which is for the command line alone.
     """
-    candidate = _with(configuration, contracts)
+    candidate = Candidate(configuration, contracts)
     rows = OperationRow.objects.filter(tenant_id=configuration.tenant_id, tool__in=list(contracts)).order_by("-id")
     known = (rows if most is None else rows[: most + 1]).count()
     total = known if most is None else min(known, most)
@@ -56,22 +56,12 @@ def replay(
             report.add(finding, operation_id)
         tell(report.replayed, total + len(waiting))
     for start in range(0, len(waiting), _WAITING_BATCH):
-        _try_waiting(candidate, waiting[start : start + _WAITING_BATCH], report)
+        _try_waiting(candidate.configuration, waiting[start : start + _WAITING_BATCH], report)
         tell(total + min(start + _WAITING_BATCH, len(waiting)), total + len(waiting))
     return report
 
 
-def _with(configuration: Configuration, contracts: Mapping[str, Contract | None]) -> Configuration:
-    merged = {name: each for name, each in configuration.contracts.items() if name not in contracts}
-    for name, each in contracts.items():
-        if each:
-            # Vetting leaves a route without its seals, which would make every waiting operation seem changed.
-            route = each.route if each.route.fingerprint else configuration.routes.get(each.spec.send.to, each.route)
-            merged[name] = Contract(name, each.spec, route)
-    return dataclasses.replace(configuration, contracts=merged)
-
-
-def _compare(candidate: Configuration, size: int, text: str) -> _Compared:
+def _compare(candidate: Candidate, size: int, text: str) -> _Compared:
     return size, [(finding, each.id) for each in past.decode(text) if (finding := comparing.with_past(candidate, each))]
 
 
@@ -79,7 +69,7 @@ def _compare_in_child(size: int, text: str) -> _Compared:
     return _compare(_inherited[0], size, text)
 
 
-def _compare_all(candidate: Configuration, batches: Iterable[tuple[int, str]], processes: int) -> Iterator[_Compared]:
+def _compare_all(candidate: Candidate, batches: Iterable[tuple[int, str]], processes: int) -> Iterator[_Compared]:
     if processes == 1:
         yield from (_compare(candidate, *batch) for batch in batches)
         return

@@ -110,3 +110,11 @@ def test_a_dry_run_lists_the_ids_and_leaves_alone_a_file_that_changes_nothing(ha
         f"    {declined['id']}",
     ]
     assert any("waiting now, 1: It would be blocked (unknown_tool)" in line for line in dry_run(None))
+
+
+def test_a_changed_message_or_amount_is_worked_out_afresh(harbor):
+    harbor.agent = harbor.delegate("storefront", "support-bot", "dana", [harbor.TOOL], max_amount=1500)
+    harbor.refund(1000)
+    assert "lacks the field name" in tried(harbor, message="Dear {{ order.name }}").lacking[0].text
+    (group,) = tried(harbor, amount={"minor": "cents * 2", "currency": "order.currency"}).changes
+    assert group.text == "It was allowed, and would now be blocked (delegation)"
