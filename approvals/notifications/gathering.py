@@ -68,7 +68,8 @@ def gather() -> None:
 @transaction.atomic
 def _turn(tenant_id: int) -> bool:
     """Gives whether there may be more to do."""
-    Cursor.objects.get_or_create(tenant_id=tenant_id, defaults={"seal": lambda: _starting_point(tenant_id)})
+    if not Cursor.objects.filter(tenant_id=tenant_id).exists():
+        Cursor.objects.get_or_create(tenant_id=tenant_id, defaults={"seal": _starting_point(tenant_id)})
     if (cursor := Cursor.objects.select_for_update(skip_locked=True).filter(tenant_id=tenant_id).first()) is None:
         return False
     links, due = _next_links(cursor), _due_reminders(tenant_id)
@@ -84,7 +85,8 @@ def _starting_point(tenant_id: int) -> int:
 
 
 def _next_links(cursor: Cursor) -> list[seals.Link]:
-    unread, links = Seal.objects.filter(tenant_id=cursor.tenant_id, number__gt=cursor.seal), []
+    unread = Seal.objects.filter(tenant_id=cursor.tenant_id, number__gt=cursor.seal)
+    links: list[seals.Link] = []
     for number, packed in unread.order_by("number").values_list("number", "links").iterator(chunk_size=20):
         cursor.seal = number
         links += seals.unpack(packed)

@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from functools import partial
 from uuid import UUID
@@ -39,7 +39,7 @@ def _send(way: Way) -> None:
     for box in outboxes.take(way, AT_ONCE):
         by_tenant[box.tenant_id].append(box)
     with ThreadPoolExecutor(_THREADS[way]) as threads:
-        running = {}
+        running: dict[Future[bool], Outbox] = {}
         for tenant_id, boxes in by_tenant.items():
             with suppress(Refusal):  # Its channels cannot be read, which `gathering` reports. The lease brings it back.
                 running |= {threads.submit(errand): box for box, errand in _errands(tenant_id, boxes)}

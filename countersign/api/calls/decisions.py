@@ -18,11 +18,16 @@ from reviews import findings
 from reviews.findings import Finding
 
 router = Router(tags=["Decisions"])
+Attempts = Annotated[
+    int | None,
+    Field(ge=0, description="How many sends you knew of. If there has been another since, the answer is 409 `stale`."),
+]
 
 
 class ApprovalIn(Spec):
     digest: Label
     note: Note | None = None
+    attempts: Attempts = None
 
 
 class RejectionIn(Spec):
@@ -39,12 +44,14 @@ class FindingIn(Spec):
     finding: Annotated[Finding, Field(strict=False)]
     note: Note
     receipt: Label | None = None
+    attempts: Attempts = None
 
 
 @router.post("/operations/{uuid:id}/approve", response=OperationOut)
 def approve(request: Authenticated, id: UUID, payload: ApprovalIn) -> HttpResponse:
     """Approve the version that has this digest."""
-    return respond(describe(voting.approve(by_token(request.auth), id, digest=payload.digest, note=payload.note or "")))
+    caller, note = by_token(request.auth), payload.note or ""
+    return respond(describe(voting.approve(caller, id, digest=payload.digest, note=note, attempts=payload.attempts)))
 
 
 @router.post("/operations/{uuid:id}/reject", response=OperationOut)
@@ -70,5 +77,8 @@ def cancel(request: Authenticated, id: UUID) -> HttpResponse:
 @router.post("/operations/{uuid:id}/resolve", response=OperationOut)
 def resolve(request: Authenticated, id: UUID, payload: FindingIn) -> HttpResponse:
     """Give a reviewer's finding on an operation in manual review."""
-    finding, note, receipt = payload.finding, payload.note, payload.receipt or ""
-    return respond(describe(findings.resolve(by_token(request.auth), id, finding=finding, note=note, receipt=receipt)))
+    caller, note, receipt = by_token(request.auth), payload.note, payload.receipt or ""
+    resolved = findings.resolve(
+        caller, id, finding=payload.finding, note=note, receipt=receipt, attempts=payload.attempts
+    )
+    return respond(describe(resolved))
