@@ -27,7 +27,6 @@ DEMO = env.bool("COUNTERSIGN_DEMO", False)
 _HOST = urlsplit(PUBLIC_URL).hostname
 ALLOWED_HOSTS = [_HOST, "localhost", "127.0.0.1", "[::1]"]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
-CSRF_FAILURE_VIEW = "countersign.accounts.views.csrf_failure"
 ROOT_URLCONF = "countersign.urls"
 DATA_UPLOAD_MAX_MEMORY_SIZE = limits.BODY_BYTES
 TIME_ZONE = "UTC"

@@ -23,7 +23,7 @@ from countersign.accounts.middleware import LAST_TENANT
 from operations.access.changes import Admin
 from operations.access.matrix import Area
 from operations.access.models import Principal
-from operations.base.errors import Forbidden, Refusal
+from operations.base.errors import Refusal
 from operations.views.frame import PageRequest, page, refused
 
 
@@ -114,9 +114,3 @@ class EnterCode(AuthenticateView):
         data = self.request.POST if self.request.method == "POST" else None
         self.auth_form, self.webauthn_form = self.form_class(user=self.stage.login.user, data=data), None
         return self.auth_form
-
-
-def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
-    return refused(
-        request, Forbidden("This form is out of date, so nothing was done. Go back, reload it and try again.")
-    )

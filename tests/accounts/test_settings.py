@@ -27,6 +27,8 @@ django.setup()
 call_command("check", deploy=True, fail_level="WARNING")
 assert (s.EMAIL_HOST_USER, s.EMAIL_HOST_PASSWORD, s.EMAIL_PORT) == ("me@example.com", "p/ss+word", 587)
 assert s.EMAIL_USE_TLS and s.SOCIALACCOUNT_PROVIDERS["openid_connect"]["APPS"][0]["secret"] == "$hush"
+from allauth.socialaccount.providers import registry
+assert registry.get_class("openid_connect")
 client = Client(HTTP_HOST="localhost")
 assert client.get("/accounts/login/").url == "https://countersign.example.com/accounts/login/"
 assert client.post("/healthz").status_code == 405

@@ -101,5 +101,5 @@ def test_a_copy_of_the_database_holds_no_session_key(harbor):
 def test_odd_input_is_refused_plainly(db):
     assert {sign_in(login, "x").answer.status_code for login in ("", "a\0b", "é" * 5000, "a@b@c")} == {200}
     stale = Client(enforce_csrf_checks=True).post("/accounts/login/")
-    assert (stale.status_code, "out of date" in stale.text) == (403, True)
+    assert (stale.status_code, stale.templates[0].name) == (403, "403_csrf.html")
     assert Client().get("/accounts/password/reset/key/zzzzzzzzzzzzzzzzzzzzzzz-x/").status_code == 200
