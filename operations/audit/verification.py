@@ -15,13 +15,11 @@ from django.db import connection, transaction
 
 from operations.audit import events, seals, warrants
 from operations.audit.models import Event, Seal, Unsealed
-from operations.audit.seals import Link
-from operations.audit.tally import Tally
+from operations.audit.tally import LINK_BYTES, Tally
 from operations.base import values
 from operations.base.errors import Conflict, Invalid
 
 _ROWS_AT_ONCE = 5_000
-_LINK_BYTES = 52
 
 
 class Broken(Conflict):
@@ -47,8 +45,7 @@ def verify(tenant_id: int, kept_head: str | None = None) -> Verified:
     with one_snapshot():
         tally = Tally()
         for _, links in _runs(tenant_id):
-            for link in links:
-                tally.add(*link, 1)
+            tally.add(links)
         _take_off_stored(tenant_id, tally)
         last = _check_seals(tenant_id, tally, kept_head)
         _check_nothing_was_added(tenant_id, tally)
@@ -73,18 +70,18 @@ def describe(subject: UUID, number: int, position: int | None = None) -> str:
     return f"Event {position} of the chain ({event})" if position else f"Event {event}"
 
 
-def _runs(tenant_id: int) -> Iterator[tuple[Seal | None, Iterator[Link]]]:
+def _runs(tenant_id: int) -> Iterator[tuple[Seal | None, bytes]]:
     """The chain in order: each seal, and then what waits for one."""
     for seal in Seal.objects.filter(tenant_id=tenant_id).order_by("number").iterator(chunk_size=20):
-        yield seal, _unpacked(seal.links, f"Seal {seal.number}")
+        yield seal, _whole(seal.links, f"Seal {seal.number}")
     for row in Unsealed.objects.filter(tenant_id=tenant_id).order_by("id").iterator():
-        yield None, _unpacked(row.links, "The queue of unsealed events")
+        yield None, _whole(row.links, "The queue of unsealed events")
 
 
-def _unpacked(links: bytes | memoryview, holder: str) -> Iterator[Link]:
-    if len(links) % _LINK_BYTES:
+def _whole(links: bytes | memoryview, holder: str) -> bytes:
+    if len(links) % LINK_BYTES:
         raise Broken(f"{holder} was altered: its list of events is cut short.")
-    return seals.unpack(links)
+    return bytes(links)
 
 
 def _stored(tenant_id: int) -> Iterator[Any]:
@@ -102,7 +99,7 @@ def _take_off_stored(tenant_id: int, tally: Tally) -> None:
     previous_hash = ""
     for event in _stored(tenant_id):
         is_sound = _is_sound(event, previous_hash if event.number > 1 else "")
-        tally.add(event.subject, event.number, event.hash if is_sound else "unsound", -1)
+        tally.take_off(event.subject, event.number, event.hash if is_sound else "")
         previous_hash = event.hash
 
 
@@ -126,7 +123,7 @@ def _check_seal(seal: Seal, last: Seal | None) -> None:
     number, count, head = (last.number, last.events_so_far, last.head) if last else (0, 0, "")
     if seal.number != number + 1:
         raise Broken(f"Seal {number + 1} is missing, and with it the chain from event {count + 1}.")
-    if (seals.head_after(head, seal.links), count + len(seal.links) // _LINK_BYTES) == (seal.head, seal.events_so_far):
+    if (seals.head_after(head, seal.links), count + len(seal.links) // LINK_BYTES) == (seal.head, seal.events_so_far):
         return
     latest: dict[UUID, tuple[int, int]] = {}
     for position, link in enumerate(seals.unpack(seal.links), count + 1):
@@ -136,8 +133,8 @@ def _check_seal(seal: Seal, last: Seal | None) -> None:
     raise Broken(f"Seal {seal.number} does not hold: events {count + 1} to {seal.events_so_far} were altered or moved.")
 
 
-def _check_links(tenant_id: int, links: Iterator[Link], count: int, tally: Tally) -> int:
-    placed = list(enumerate(links, count + 1))
+def _check_links(tenant_id: int, links: bytes, count: int, tally: Tally) -> int:
+    placed = list(enumerate(seals.unpack(links), count + 1))
     doubted = [(position, link) for position, link in placed if tally.doubts(link.subject)]
     stored = seals.events_of([link for _, link in doubted]) if doubted else {}
     for position, (subject, number, sealed_hash) in doubted:

@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 from django.db import connection
+from django.urls import reverse
 
 from countersign.accounts import invitations
 from operations.access import roles, tokens
@@ -78,6 +79,7 @@ def test_no_table_holds_an_erased_persons_text(harbor):
     ada = signed_in(harbor, "ada")
     for path in ("audit/", "audit/erasure/", "activity/", "directory/kinds/order/record/?id=ORD-1"):
         assert ada.get(f"/t/harbor/{path}").status_code == 200
+    assert ada.get(reverse("approvals:operation", args=["harbor", first["id"]])).status_code == 200
 
 
 def test_an_address_is_matched_whole_and_what_is_not_theirs_is_reported(harbor):
