@@ -33,7 +33,7 @@ def empty_schema() -> None:
 
 
 def load(script: Iterable[bytes]) -> None:
-    lines, statements = iter(script), []
+    lines, statements = iter(script), list[bytes]()
     with connection.cursor() as cursor:
         for line in lines:
             if _COPY.fullmatch(line):

@@ -32,9 +32,9 @@ _ENDED = ("failed", "canceled")
 # Stripe counts in hundredths, except for these.
 _PLACES = dict.fromkeys("BIF CLP DJF GNF JPY KMF KRW MGA PYG RWF VND VUV XAF XOF XPF".split(), 0)  # noqa: SIM905
 _PLACES |= dict.fromkeys(("BHD", "JOD", "KWD", "OMR", "TND"), 3)
-_ID = r"^[A-Za-z0-9_]{1,255}\Z"
+_ID = "[A-Za-z0-9_]{1,255}"
 
-Id = Annotated[str, Field(pattern=_ID.replace(r"\Z", "$"))]
+Id = Annotated[str, Field(pattern=f"^{_ID}$")]
 MetadataKey = Annotated[str, Field(pattern=r"^[^\[\]]{1,40}$")]
 
 
@@ -68,7 +68,7 @@ class Order(Spec):
 
 
 class Refund(msgspec.Struct):
-    id: Annotated[str, msgspec.Meta(pattern=_ID)]
+    id: Annotated[str, msgspec.Meta(pattern=rf"^{_ID}\Z")]
     amount: int
     currency: str
     status: str | None = None
