@@ -14,7 +14,6 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
 from countersign.backups.restoring import key_fits
-from operations import jobs
 from operations.access.models import Tenant
 from operations.audit import verification
 from operations.base import clock
@@ -24,6 +23,8 @@ from operations.delivery import heartbeats
 
 # Leases end five seconds after a deadline, by the clock of whichever worker looks.
 _MOST_CLOCK_ERROR = timedelta(seconds=2)
+# Other jobs run seldom, or rightly take minutes, so their silence shows nothing.
+_SWEEP = ("expire", "notices", "seal")
 _START = "Run `countersign serve`, or both `countersign worker` and `countersign scheduler`, and read their logs."
 
 
@@ -118,7 +119,7 @@ def _workers() -> Result:
 
 
 def _sweep() -> Result:
-    now, last = clock.now(), {job.name: heartbeats.last(job.name) for job in jobs.JOBS if job.name != "dispatch"}
+    now, last = clock.now(), {job: heartbeats.last(job) for job in _SWEEP}
     if silent := [name for name, at in last.items() if at is None or now - at > heartbeats.SILENT_AFTER]:
         return Result("FAULT", "sweep", f"These jobs have not run lately: {', '.join(silent)}.", _START)
     return Result("ok", "sweep", "Its jobs are running.")

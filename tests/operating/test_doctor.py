@@ -16,7 +16,7 @@ from tests.destinations.sending import free_port
 @pytest.fixture
 def faults(harbor):
     """The parts at fault, beside the tests' own PostgreSQL, which does not fsync."""
-    for job in jobs.JOBS:
+    for job in (job for job in jobs.JOBS if job.every_s <= 2):
         heartbeats.record(job.name)
 
     def found():
