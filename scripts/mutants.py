@@ -96,6 +96,8 @@ def failing(checks: Iterable[str], mutant: Mutant | None) -> set[str]:
         run = subprocess.run(command, cwd=copy, env=environment, capture_output=True, text=True, timeout=_PATIENCE_S)
         if run.returncode not in (0, 1) or (cases := ElementTree.parse(report)).find(".//error") is not None:
             sys.exit(f"The checks could not run:\n{run.stdout}{run.stderr}")
+    if run.returncode and not mutant:
+        sys.exit(f"Checks fail with nothing taken out:\n{run.stdout}")
     failed = {case.get("name", "").partition("[")[0] for case in cases.iterfind(".//testcase[failure]")}
     return {check for check in checks if check.partition("::")[2] in failed}
 
@@ -106,8 +108,7 @@ def main(names: list[str]) -> None:
     chosen = [mutant for mutant in MUTANTS if mutant.name in names or not names]
     for mutant in chosen:
         mutant.mutated()
-    if broken := failing(sorted({check for mutant in chosen for check in mutant.checks}), None):
-        sys.exit(f"These fail with nothing taken out: {', '.join(sorted(broken))}")
+    failing(sorted({check for mutant in chosen for check in mutant.checks}), None)
     print("Every check passes on the source as it is.", flush=True)
     if survivors := [mutant.name for mutant in chosen if not _is_caught(mutant)]:
         sys.exit(f"SURVIVED: {', '.join(survivors)}")

@@ -70,8 +70,7 @@ class Api:
         return self.call("POST", f"/operations/{operation['id']}/{verb}", body or None)
 
     def approve(self, operation: Shown) -> Reply:
-        seen = {"attempts": operation["attempts"]} if operation["attempts"] else {}
-        return self.act("approve", operation, digest=operation["digest"], **seen)
+        return self.act("approve", operation, digest=operation["digest"], attempts=operation["attempts"])
 
     def get(self, operation: Shown, query: str = "") -> Reply:
         return self.call("GET", f"/operations/{operation['id']}{query}")

@@ -13,7 +13,7 @@ from itertools import count
 from uuid import UUID
 
 from django.db import transaction
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
@@ -110,16 +110,20 @@ class Gateway(RuleBasedStateMachine):
         self.shown[intent.id] = made
         self.cast(intent, made, approvers)
 
+    def vote(self, handle, shown):
+        seen = {"digest": shown["digest"], "attempts": shown["attempts"]}
+        return self.harbor.user(handle).act("approve", shown, seen)
+
     def cast(self, intent, shown, approvers):
         for handle in approvers:
-            if self.harbor.user(handle).approve(shown).status == 200:
+            if self.vote(handle, shown).status == 200:
                 intent.votes[shown["digest"]].add(handle)
 
     @rule(pick=picks, approver=st.sampled_from(STAFF), from_an_old_page=st.booleans())
     def approve(self, pick, approver, from_an_old_page):
         intent, shown = self.one(pick, State.AWAITING_APPROVAL)
         if intent and from_an_old_page and intent.send_agains:
-            self.harbor.user(approver).approve(self.shown[intent.id])  # No vote for a second send, whatever it answers.
+            self.vote(approver, self.shown[intent.id])  # No vote for a second send, whatever it answers.
         elif intent:
             self.cast(intent, self.shown[intent.id] if from_an_old_page else shown, [approver])
 
@@ -301,6 +305,7 @@ def test_the_guarantees_hold_whatever_the_order(harbor, simulator):
     harbor.agent = harbor.delegate("storefront", "support-bot", "dana", [harbor.TOOL], expires_in="3000d")
 
     moves, chosen = Counter(), settings(max_examples=HISTORIES or 20, stateful_step_count=25, derandomize=not HISTORIES)
+    chosen = settings(chosen, phases=[Phase.generate])  # Shrinking takes minutes, and a history is short as it is.
     run_state_machine_as_test(lambda: Gateway(harbor, moves), settings=chosen)
     print(dict(moves))
     assert moves.keys() >= {"accept", "lose_track", "refer"}, "The histories were too shallow to show anything"

@@ -10,8 +10,9 @@ def test_an_approval_made_for_the_first_send_does_not_approve_sending_again(trav
     travel.simulator.fail("lag", times=3)
     unknown = travel.sam.until(travel.sam.approve(seen), "manual_review")
     again = travel.rita.resolve(unknown, "send_again")
-    assert travel.sam.approve(seen).code == "stale"
-    assert travel.sam.approve(again)["state"] == "ready"
+    old, fresh = ({"digest": each["digest"], "attempts": each["attempts"]} for each in (seen, again))
+    assert travel.sam.act("approve", seen, old).code == "stale"
+    assert travel.sam.act("approve", again, fresh)["state"] == "ready"
 
 
 def test_a_suspected_duplicate_still_needs_a_person_after_its_recipient_changes(travel, simulator):
