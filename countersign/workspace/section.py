@@ -91,7 +91,9 @@ def checked(names: TypeAdapter[str], name: str, *under: str) -> str:
     try:
         return names.validate_python(name)
     except ValidationError as error:
-        raise Mistake((*under, name), f"This cannot be a name. {problem(error.errors()[0])}") from None
+        fault = error.errors()[0]
+        cure = " Use ASCII letters, digits and _, and no spaces." if fault["type"] == "string_pattern_mismatch" else ""
+        raise Mistake((*under, name), f"This cannot be a name. {problem(fault)}{cure}") from None
 
 
 class IntegrationSection(Section[T]):

@@ -75,6 +75,6 @@ def _earlier(contract: Contract, given: JsonObject, now: datetime) -> JsonObject
 def _time(text: Json, key: str) -> datetime:
     try:
         moment = datetime.fromisoformat(text)
-    except (TypeError, ValueError):
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (TypeError, ValueError, OverflowError):
         raise Mistake((key,), "Write a time such as 2027-01-10T12:00:00Z.") from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -38,6 +38,13 @@ MISTAKES = {
     "no cap": (CAP, "", "  send_reminder:", "needs a cap that counts"),
     "hiding name": ("send_reminder", "draft_reminder", "effect:", "Name it for what it does"),
     "failing example": ("due_cents: 0}", "due_cents: 1}", "expect:", "expects deny: already_paid and gets allow"),
+    "time out of range": (
+        "        expect:",
+        "        now: 9999-12-31T23:00-23:00\n        expect:",
+        "9999",
+        "Write a time",
+    ),
+    "odd name": ("  bot:", "  my bot:", "my bot", "no spaces"),
     "unset variable": ("http://127.0.0.1:8100", "${MAILER}", "MAILER", "Export it first"),
     "key given twice": ("name: Acme\n", "name: Acme\nname: Other\n", "Other", "Keep one"),
     "tab": ("  bot:", "\tbot:", "bot:", "Indent with spaces"),

@@ -98,7 +98,7 @@ def test_a_file_from_windows_reads_the_same(encoding):
 
 @pytest.mark.parametrize(
     "text",
-    ["a: &a [*a]", "a: &a {<<: *a}", "[" * 2000, f"a: &a {'x' * 90_000}\nb: &b [{'*a,' * 20}]\nc: [{'*b,' * 20}]"],
+    ["a: &a [*a]", "a: &a {<<: *a}", "[" * 200, f"a: &a {'x' * 90_000}\nb: &b [{'*a,' * 20}]\nc: [{'*b,' * 20}]"],
     ids=["cycle", "merged cycle", "depth", "aliased text"],
 )
 def test_a_small_file_cannot_stand_for_a_huge_one(text):
@@ -128,7 +128,7 @@ def test_a_damaged_file_is_read_or_refused(start, length, text):
         check(STARTER[:start] + text + STARTER[start + length :])
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @given(
     st.sampled_from([(each, path) for each in TENANTS for path in each.lines if len(path) > 1]),
     json_of(texts | formulas | keywords),

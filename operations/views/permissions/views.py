@@ -93,7 +93,9 @@ def _rules(request: PageRequest, roles: list[str]) -> Context:
 def role(request: PageRequest, name: str) -> HttpResponse:
     needs_one_of(request, Area.ACCESS, Area.AUDIT)
     role_named(request, name)
-    holders = list(_principals(request).filter(roles__contains=[name])[: HOLDERS_SHOWN + 1])
+    # Sorted here, since in SQL it would walk every principal in order to find a rare role's few.
+    some = _principals(request).filter(roles__contains=[name]).order_by()[: HOLDERS_SHOWN + 1]
+    holders = sorted(some, key=lambda each: each.handle)
     context = {
         "name": name,
         "holders": holders[:HOLDERS_SHOWN],
