@@ -53,9 +53,10 @@ DEFAULT_FROM_EMAIL = env.str("EMAIL_FROM", f"Countersign <countersign@{_HOST}>")
 DATABASES = {"default": env.db_url("DATABASE_URL", "postgresql:///countersign")}
 DATABASES["default"]["OPTIONS"] = {
     "pool": {"min_size": 2, "max_size": env.int("COUNTERSIGN_POOL_SIZE", 12), "timeout": 10},
-    "prepare_threshold": 0,
     # A prepared statement keeps its first plan. One made while the tables were small must still suit large ones.
-    "options": "-c plan_cache_mode=force_generic_plan -c enable_seqscan=off -c jit=off",
+    "options": "-c plan_cache_mode=force_generic_plan -c enable_seqscan=off -c jit=off"
+    # A process that freezes or is cut off must not keep its locks, and with them a tenant's gate, for good.
+    " -c idle_in_transaction_session_timeout=5min",
     **DATABASES["default"].get("OPTIONS", {}),
 }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

@@ -71,6 +71,11 @@ class OperationRow(models.Model):
             models.Index(
                 name="operation_lane", fields=["tenant_id", "destination", "due_at"], condition=_among(State.READY)
             ),
+            models.Index(
+                name="operation_largest_in_review",
+                fields=["tenant_id", "-amount_minor", "id"],
+                condition=_among(State.MANUAL_REVIEW),
+            ),
             models.Index(name="operation_lease", fields=["due_at"], condition=_among(*LEASED)),
             models.Index(
                 name="operation_compensations", fields=["compensates"], condition=Q(compensates__isnull=False)

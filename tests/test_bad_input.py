@@ -2,16 +2,18 @@
 
 import json
 from datetime import timedelta
+from decimal import Decimal
 from io import BytesIO
 
 import msgspec
 import pytest
 import rfc8785
+from babel.numbers import format_currency
 from hypothesis import given
 from hypothesis import strategies as st
 
 from countersign import fairness, shortcut
-from operations.base import clock, limits, values
+from operations.base import clock, limits, money, values
 from operations.base.errors import Invalid, TooMany
 from operations.catalog.expressions import Expression, ExpressionError, Scope
 from operations.core.proposal import Amount, Content
@@ -156,3 +158,10 @@ def test_a_plain_field_is_read_as_cel_reads_it(record, path):
 def test_a_duration_is_stored_in_a_form_that_reads_back(milliseconds):
     length = timedelta(milliseconds=milliseconds)
     assert clock.parse_duration(clock.format_duration(length)) == length
+
+
+@given(st.integers(-limits.LARGEST_NUMBER, limits.LARGEST_NUMBER), st.sampled_from(["USD", "EUR", "JPY", "KWD", "CHF"]))
+def test_money_is_written_as_babel_writes_it_and_read_back_exactly(minor, currency):
+    major = Decimal(minor).scaleb(-money.decimal_places(currency))
+    assert money.money(minor, currency) == format_currency(major, currency, locale="en_US")
+    assert money.to_minor(str(major), currency) == minor

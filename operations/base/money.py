@@ -13,8 +13,15 @@ def decimal_places(currency: str) -> int:
     return numbers.get_currency_precision(currency)
 
 
+@lru_cache(maxsize=512)
+def _symbol(currency: str) -> str:
+    return numbers.get_currency_symbol(currency, locale="en_US")
+
+
 def money(minor: int, currency: str) -> str:
-    return numbers.format_currency(Decimal(minor).scaleb(-decimal_places(currency)), currency, locale="en_US")
+    """As Babel writes it in US English, without its cost of parsing a pattern each time."""
+    major = Decimal(abs(minor)).scaleb(-(places := decimal_places(currency)))
+    return f"{'-' if minor < 0 else ''}{_symbol(currency)}{major:,.{places}f}"
 
 
 def to_minor(major: float | int | str, currency: str) -> int:

@@ -73,9 +73,8 @@ async def _ask(
     try:
         content = operation.proposal.content
         address = endpoint.address.complete(content.address or "")
-        outgoing = Outgoing(
-            content.operation_id, key, address, bytes(content.body), operation.proposal.arguments, timeout_s
-        )
+        body, arguments = bytes(content.body), operation.proposal.arguments
+        outgoing = Outgoing(content.operation_id, key, address, body, arguments, timeout_s, content.amount)
         answer = await verb(endpoint.settings, outgoing, session)
     except Exception:
         logger.exception("A destination's code failed")

@@ -150,3 +150,30 @@ print(*sys.modules)
         "operations.delivery.destinations.http"
     ]
     assert "stripe" not in loaded
+
+
+def by_stripe(harbor, fake, amount="cents"):
+    harbor.apply(destinations={"stripe": fake.settings})
+    harbor.change("tools", harbor.TOOL, send={"to": "stripe", "body": {"payment_intent": '"pi_1"', "amount": amount}})
+
+
+@pytest.mark.parametrize(
+    ("fault", "state", "refunds"),
+    [
+        (None, "completed", 1),
+        ("lose_reply", "completed", 1),
+        ("500_after", "completed", 1),
+        ("500", "manual_review", 0),
+    ],
+)
+def test_an_operation_is_refunded_at_most_once(harbor, fake, fault, state, refunds):
+    by_stripe(harbor, fake)
+    fake.faults = [fault]
+    ended = harbor.sam.until(harbor.refund(2000), "completed", "failed", "manual_review")
+    assert (ended["state"], len(fake.posts), [each["amount"] for each in fake.refunds]) == (state, 1, [2000] * refunds)
+
+
+def test_a_body_that_differs_from_the_previewed_amount_fails_unsent(harbor, fake):
+    by_stripe(harbor, fake, "order.paid_cents")
+    assert "not the $20.00" in harbor.sam.until(harbor.refund(2000), "failed")["say"]
+    assert fake.posts == []

@@ -67,6 +67,7 @@ def test_a_form_from_before_another_attempt_does_not_settle_that_one(travel, unk
     assert (stale.status_code, "Another attempt was made" in stale.words) == (409, True)
     assert 'name="attempts" value="2"' in stale.words
     assert "About the first" in stale.words
+    assert travel.rita.resolve(unknown, "still_unknown", attempts=1).code == "stale"
     assert desk.post("send-again/", note="Again", attempts=1).status_code == 409
     assert travel.rita.get(unknown)["state"] == "manual_review"
 
