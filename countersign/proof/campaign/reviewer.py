@@ -2,10 +2,12 @@
 
 import random
 import time
+from datetime import UTC, datetime
 
 from countersign.proof.api import Shown
 from countersign.proof.campaign import terms
 from countersign.proof.campaign.clients import Clients
+from countersign.proof.campaign.journal import Heard
 from countersign.simulator import Simulator
 
 _NOTE = "From the destination's log"
@@ -19,7 +21,9 @@ class Reviewer:
         self._asked_again: set[str] = set()
 
     def take_a_turn(self) -> None:
+        asked_at = datetime.now(UTC)
         for operation in self._rita.listed("manual_review", most_pages=5):
+            self._clients.journal.heard.append(Heard.of(operation, asked_at))
             dice = random.Random(f"{self._seed}/{operation['key']}")
             if operation["id"] not in self._asked_again and dice.random() < 0.4:
                 self._send_again(operation, approved=dice.random() < 0.75)
