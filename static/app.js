@@ -27,9 +27,10 @@ function arrive() {
   fitMenu();
   const rows = $(".rows");
   if (!rows) return;
-  rows.scrollTop = listScroll;
   const open = $("[aria-current]", rows);
-  if (open) rows.scrollTop = Math.min(Math.max(listScroll, open.offsetTop + open.offsetHeight - rows.clientHeight), open.offsetTop);
+  const inView = innerHeight - rows.getBoundingClientRect().top;
+  const least = open ? open.offsetTop + open.offsetHeight - inView : 0;
+  rows.scrollTop = Math.min(Math.max(listScroll, least), open?.offsetTop ?? Infinity);
 }
 arrive();
 
@@ -47,8 +48,8 @@ on("htmx:afterSwap", ({ detail }) => {
     for (const row of $$("[data-row]")) row === opener ? row.setAttribute("aria-current", "true") : row.removeAttribute("aria-current");
   }
   $(".trouble")?.remove();
-  arrive();
   scrollTo(0, 0);
+  arrive();
   // The heading and never a button, so that a stray key cannot decide what nobody has read.
   ($("main [autofocus]") ?? $("#heading"))?.focus({ preventScroll: true });
 });
@@ -134,7 +135,7 @@ function leave(target) {
   if ($("[data-escape]")) return $("[data-escape]").click();
   step?.closest("details")?.removeAttribute("open");
   if (step) $("#heading").focus();
-  else if (target.matches('[type="search"]')) target.blur();
+  else if (target.matches('[type="search"], input[name="q"]')) target.blur();
 }
 
 const singleKeys = {
@@ -143,7 +144,7 @@ const singleKeys = {
   a: () => begin("a"),
   d: () => begin("d"),
   e: () => begin("e"),
-  "/": () => $$('[type="search"]').find(isShown)?.focus(),
+  "/": () => $$('[type="search"], input[name="q"]').find(isShown)?.focus(),
   "?": showShortcuts,
 };
 

@@ -83,11 +83,15 @@ class Listing:
         return [(tab, label, self._query(view=tab), counts.get(tab, "")) for tab, label in labels.items()]
 
     def counts(self) -> dict[str, str]:
-        return {tab: lists.tally(self._under(tab)) for tab in (Tab.MINE, Tab.ALL)}
+        return {tab: lists.tally(rows) for tab, rows in self._waiting.items()}
+
+    @cached_property
+    def _waiting(self) -> dict[Tab, QuerySet[OperationRow]]:
+        return {Tab.MINE: waiting.needing(self.caller), Tab.ALL: waiting.waiting(self.caller)}
 
     def _under(self, tab: Tab) -> QuerySet[OperationRow]:
         if tab is not Tab.DECIDED:
-            return (waiting.needing if tab is Tab.MINE else waiting.waiting)(self.caller).order_by("expires_at", "id")
+            return self._waiting[tab].order_by("expires_at", "id")
         recent = visibility.visible(self.caller).filter(id__gte=lists.first_id_at(clock.now() - DECIDED_WITHIN))
         decided = recent.filter(~Q(approvals=[]) | Q(reason__code="declined"))
         return decided.exclude(state=State.AWAITING_APPROVAL).order_by("-id")
@@ -115,7 +119,7 @@ class Listing:
     @cached_property
     def arrivals(self) -> str:
         """How many have come since the list was drawn."""
-        if self.tab is Tab.DECIDED:
+        if self.tab is Tab.DECIDED or not self.given["as_of"]:
             return ""
         newer = self._matching.filter(id__gte=self._first_new).order_by("-id")
         count = len(search.first(newer, self.given["q"], lists.PAGE_ROWS + 1))

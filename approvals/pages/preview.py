@@ -9,7 +9,6 @@ from approvals.pages import allowances, changes, choices
 from operations.access.models import Delegation
 from operations.audit.models import Event
 from operations.base import clock
-from operations.catalog.specs import Effect
 from operations.core import recheck, signers, visibility, wording
 from operations.core.change import Change
 from operations.core.operation import Approval, Operation
@@ -19,15 +18,10 @@ from operations.lifecycle import WAITING, State
 from operations.views import history
 from operations.views.frame import PageRequest
 from operations.views.names import Names
+from operations.views.permissions.rights import EFFECTS
 from reviews import queue
 
 NEIGHBOURS_SHOWN = 5
-_UNDOING = {
-    Effect.IRREVERSIBLE: "Cannot be undone",
-    Effect.STAFF_REVERSIBLE: "Staff can reverse it",
-    Effect.USER_REVERSIBLE: "The user can reverse it",
-    Effect.INTERNAL: "Internal only",
-}
 
 
 @dataclass(frozen=True)
@@ -51,7 +45,7 @@ class Preview:
 
     @property
     def undoing(self) -> str:
-        return _UNDOING[self.contract.spec.effect] if self.contract else ""
+        return EFFECTS[self.contract.spec.effect] if self.contract else ""
 
     @property
     def say(self) -> str:

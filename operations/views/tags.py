@@ -49,7 +49,7 @@ def _marked(value: object, keep: str) -> SafeString:
 @register.filter
 def line(value: object) -> SafeString:
     """Outside text that should be one line, with every invisible character shown."""
-    return format_html("<bdi>{}</bdi>", _marked(value, keep=""))
+    return mark_safe(f"<bdi>{_marked(value, keep='')}</bdi>")
 
 
 @register.filter

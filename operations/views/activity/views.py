@@ -15,7 +15,7 @@ from operations.views.activity.filters import Filters
 from operations.views.frame import PageRequest, page
 
 # A filter that matches little would read every row. One request tries this many, and the page then asks for more.
-ROWS_SIFTED = 10_000
+ROWS_SIFTED = 5_000
 
 
 @dataclass(frozen=True)
