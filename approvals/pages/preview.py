@@ -14,7 +14,7 @@ from operations.core.change import Change
 from operations.core.operation import Approval, Operation
 from operations.core.store import reads
 from operations.core.verdict import Plan
-from operations.lifecycle import WAITING, State
+from operations.lifecycle import UNSENT, WAITING, State
 from operations.views import history
 from operations.views.frame import PageRequest
 from operations.views.names import Names
@@ -45,7 +45,7 @@ class Preview:
 
     @property
     def undoing(self) -> str:
-        return EFFECTS[self.contract.spec.effect] if self.contract else ""
+        return EFFECTS[self.contract.spec.effect] if self.contract and self.operation.state not in UNSENT else ""
 
     @property
     def say(self) -> str:

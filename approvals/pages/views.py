@@ -1,12 +1,12 @@
 """The inbox, an operation's page, and the two small answers that keep them current."""
 
+from functools import partial
 from uuid import UUID
 
-from django.conf import settings
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import render
 
-from approvals.pages import choices, deciding, panes
+from approvals.pages import choices, deciding, first_run, panes
 from approvals.pages.listing import Listing
 from approvals.pages.preview import Preview
 from operations.core import visibility
@@ -17,7 +17,7 @@ from operations.views.frame import PageRequest, page
 def inbox(request: PageRequest) -> HttpResponse:
     listing = Listing(request)
     if not listing.rows:
-        return panes.draw(request, "approvals/empty.html", listing, None, public_url=settings.PUBLIC_URL)
+        return panes.draw(request, "approvals/empty.html", listing, None, example=partial(first_run.example, request))
     return panes.draw(request, "approvals/operation.html", listing, Preview(request, listing.rows[0].id), is_first=True)
 
 

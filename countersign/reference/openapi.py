@@ -80,11 +80,12 @@ class Reference:
                 for each in call.get("parameters", ())
             ],
             body=self._fields(self._resolved(body)),
-            answers=[
-                (str(status), answer["description"].rstrip("."), self._kind(schema) if (schema := _schema_in(answer)) else None)
-                for status, answer in call["responses"].items()
-            ],
+            answers=[self._answer(status, answer) for status, answer in call["responses"].items()],
         )
+
+    def _answer(self, status: object, answer: JsonObject) -> tuple[str, str, Kind | None]:
+        schema = _schema_in(answer)
+        return str(status), answer["description"].rstrip("."), self._kind(schema) if schema else None
 
     def _resolved(self, schema: JsonObject) -> JsonObject:
         return self._shapes[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema

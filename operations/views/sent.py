@@ -12,6 +12,7 @@ from operations.core.proposal import Content
 
 # Finding each of them in the message takes a pass over it.
 _MOST_PASSAGES_SOUGHT = 100
+_LONG_CHARACTERS = 200
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,8 @@ class Entry:
     text: str
     is_json: bool
     is_free_text: bool
-    is_the_message: bool
+    # Where it has been shown whole already, if it has.
+    shown_as: str
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,10 @@ class Sent:
     def message_has_free_text(self) -> bool:
         return any(passage.is_free_text for passage in self.message)
 
+    @property
+    def has_long_entry(self) -> bool:
+        return any(len(each.text) > _LONG_CHARACTERS and not each.shown_as for each in (*self.arguments, *self.body))
+
 
 def laid_out(content: Content, configuration: Configuration) -> Sent:
     arguments, body = msgspec.json.decode(content.arguments), msgspec.json.decode(content.body)
@@ -47,19 +53,27 @@ def laid_out(content: Content, configuration: Configuration) -> Sent:
     free = set(arguments) if "*" in free else free
     words = {text for name in free for text in _texts(arguments.get(name))}
     fields = body.items() if isinstance(body, dict) and body else [("", body)]
+    message = _passages(content.message or "", words)
+    shown = _shown_already(content.message, message)
     return Sent(
-        message=_passages(content.message or "", words),
-        arguments=[_entry(name, value, content, name in free) for name, value in arguments.items()],
-        body=[_entry(name, value, content, not words.isdisjoint(_texts(value))) for name, value in fields],
+        message=message,
+        arguments=[_entry(name, value, shown, name in free) for name, value in arguments.items()],
+        body=[_entry(name, value, shown, not words.isdisjoint(_texts(value))) for name, value in fields],
     )
 
 
-def _entry(name: str, value: Json, content: Content, is_free_text: bool) -> Entry:
+def _shown_already(message: str | None, passages: list[Passage]) -> dict[str, str]:
+    marked = [passage.text for passage in passages if passage.is_free_text]
+    is_plain_which = len(marked) == 1 and len(marked[0]) > _LONG_CHARACTERS
+    part = {marked[0]: "The marked part of the message above"} if is_plain_which else {}
+    return part | ({message: "The message above"} if message else {})
+
+
+def _entry(name: str, value: Json, shown: dict[str, str], is_free_text: bool) -> Entry:
     is_text = isinstance(value, str)
     is_nested = isinstance(value, dict) or (isinstance(value, list) and any(isinstance(v, dict | list) for v in value))
     text = value if is_text else json.dumps(value, ensure_ascii=False, indent=2 if is_nested else None)
-    is_the_message = is_text and bool(value) and value == content.message
-    return Entry(name, text, not is_text, is_free_text and any(_texts(value)), is_the_message)
+    return Entry(name, text, not is_text, is_free_text and any(_texts(value)), shown.get(text, "") if is_text else "")
 
 
 def _texts(value: Json) -> Iterator[str]:

@@ -1,3 +1,4 @@
+import shlex
 from datetime import timedelta
 from urllib.parse import parse_qsl
 
@@ -91,8 +92,9 @@ def test_search_and_filters_narrow_the_list(harbor, desk, write):
 
 
 def test_each_kind_of_emptiness_is_told_apart(harbor, desk):
-    assert "curl" in desk(harbor, "sam").get().words
-    harbor.refund(1000)
+    words = shlex.split(desk(harbor, "sam").get().words.partition("TOKEN=$(")[2].partition(" Read the API")[0])
+    assert words[:4] == ["countersign", "token", "harbor", "support-bot)"]
+    assert harbor.support_bot.call("POST", "/operations", words[-1].encode(), Idempotency_Key="first").status == 201
     assert "All done" in desk(harbor, "sam").get().words
     assert "You do not approve anything here" in desk(harbor, "rita").get().words
 

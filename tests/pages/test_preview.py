@@ -46,6 +46,7 @@ def test_the_models_own_words_are_marked_and_never_cut(harbor, desk, write):
     text = " ".join(f"word{n}" for n in range(5000))
     page = desk(harbor, "sam").open(write(harbor, text))
     assert f"Dear Dana,\n\n<mark>{text}</mark>" in page.text
+    assert "textThe marked part of the message above" in page.words
     assert "own words" not in desk(harbor, "sam").open(harbor.refund(6000)).words
 
 
