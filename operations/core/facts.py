@@ -61,6 +61,10 @@ class Neighbour(msgspec.Struct, frozen=True):
     # None once they are erased.
     arguments: JsonObject | None = None
 
+    @property
+    def was_sent(self) -> bool:
+        return self.in_doubt or self.state is State.COMPLETED
+
 
 class Facts(Protocol):
     def records(self, kind: str, keys: Sequence[str]) -> Mapping[str, Entry]:

@@ -1,7 +1,10 @@
 """The last check before a send, made in the transaction that claims it."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
+from uuid import UUID
 
 import psycopg
 from django.db import OperationalError, transaction
@@ -9,8 +12,11 @@ from msgspec.structs import replace
 
 from operations.base import clock, sql
 from operations.catalog.routes import Route
-from operations.core import admission, recheck, versions
+from operations.core import admission, freshness, live, recheck, versions
 from operations.core.change import Change
+from operations.core.facts import Neighbour
+from operations.core.freshness import Want
+from operations.core.live import Name, Snapshot
 from operations.core.operation import Attempt, Doubt, Operation, Reason
 from operations.core.store import reads, writes
 from operations.core.store.reads import Situation
@@ -20,7 +26,7 @@ from operations.lifecycle import Move, State
 LEASE_MARGIN = timedelta(seconds=5)
 PAUSED = Reason("paused", "Sending is paused.")
 DESTINATION_CHANGED = Reason("destination_changed", "The destination's settings have changed since it was sent.")
-_TARGET_BUSY = Reason("target_busy", "Another operation on the same target is being sent.")
+_TARGET_BUSY = Reason("target_busy", "Another operation on the same target goes first.")
 _BUSY_FOR = timedelta(milliseconds=200)
 
 # One gate at a time for each tenant, and none beside a change to its configuration. So the caps and the targets that
@@ -44,69 +50,106 @@ class Claim:
 @dataclass(frozen=True, slots=True)
 class Batch:
     claims: list[Claim]
+    wants: list[Want]
     # How many operations the gate dealt with, claimed or not.
     size: int
 
 
-def claim(tenant_id: int, destination: str, most: int) -> Batch:
+def claim(tenant_id: int, destination: str, most: int, snapshots: Mapping[UUID, Snapshot] | None = None) -> Batch:
     """The claims are committed when this returns. Raises `Contended` where someone else holds what it needs."""
     try:
         with transaction.atomic():
             if _LOCK_TENANT(tenant_id) is None:
                 raise writes.Contended
             situation = reads.locked_situation(tenant_id, destination, clock.now(), most)
-            written = writes.write_many(_decide(situation, clock.now()))
+            passage = _Passage(situation, snapshots or {}, clock.now())
+            written = [change.operation for change in writes.write_many(passage.decide())]
     except OperationalError as error:
         if isinstance(error.__cause__, psycopg.errors.LockNotAvailable):
             raise writes.Contended from error
         raise
-    configuration = situation.configuration
+    configuration, unread = situation.configuration, passage.unread
     claims = [
         Claim(each, each.attempt, configuration.routes[each.destination], each.outgoing_key(configuration.slug))
-        for each in (change.operation for change in written)
+        for each in written
         if each.state is State.EXECUTING and each.attempt
     ]
-    return Batch(claims, len(situation.operations))
+    wants = [Want.of(each, passage.sources, unread[each.id]) for each in written if each.id in unread]
+    return Batch(claims, wants, len(situation.operations))
 
 
-def _decide(situation: Situation, now: datetime) -> list[Change]:
-    contracts, ledger = situation.configuration.contracts, situation.ledger
-    changes = [Change(operation, now) for operation in situation.operations]
-    recalling = {name for name, contract in contracts.items() if contract.reads_earlier}
-    ledger.load_histories(each.target for each in situation.operations if each.tool in recalling)
+class _Passage:
+    """One batch on its way through the gate."""
 
-    verdicts = [(change, recheck.recheck(change, situation)) for change in changes]
-    standing = [(change, v, v.plan) for change, v in verdicts if v and v.plan and change.operation.state is State.READY]
-    counters = (share.counter for *_, plan in standing for share in plan.shares)
-    ledger.load((plan.target for *_, plan in standing), counters, now)
+    def __init__(self, situation: Situation, snapshots: Mapping[UUID, Snapshot], now: datetime) -> None:
+        self.situation, self.configuration, self.ledger = situation, situation.configuration, situation.ledger
+        self.snapshots, self.now, self.sources = snapshots, now, live.sources_of(self.configuration)
+        self.unread: dict[UUID, Collection[Name]] = {}
+        self.claimed_targets: set[str] = set()
 
-    claimed_targets: set[str] = set()
-    for change, verdict, plan in standing:
-        if _may_go(change, verdict, plan, situation, claimed_targets):
-            _claim(change, plan, situation)
-            claimed_targets.add(plan.target)
-    return changes
+    def decide(self) -> list[Change]:
+        operations = self.situation.operations
+        recalling = {name for name, contract in self.configuration.contracts.items() if contract.reads_earlier}
+        self.ledger.load_histories(each.target for each in operations if each.tool in recalling)
+
+        changes = [Change(operation, self.now) for operation in operations]
+        verdicts = [(change, self._recheck(change)) for change in changes]
+        standing = [(c, v, v.plan) for c, v in verdicts if v and v.plan and c.operation.state is State.READY]
+        counters = (share.counter for *_, plan in standing for share in plan.shares)
+        self.ledger.load((plan.target for *_, plan in standing), counters, self.now)
+
+        for change, verdict, plan in standing:
+            if not self._holds(change, plan) and self._admits(change, verdict):
+                _claim(change, plan, self.situation)
+                self.claimed_targets.add(plan.target)
+        return changes
+
+    def _recheck(self, change: Change) -> Verdict | None:
+        reader = partial(freshness.from_snapshot, self.snapshots.get(change.operation.id), self.now)
+        try:
+            return recheck.recheck(change, self.situation, reader)
+        except freshness.Unread as unread:
+            self._await_reading(change, unread.names)
+            return None
+
+    def _await_reading(self, change: Change, names: Collection[Name]) -> None:
+        self.unread[change.operation.id] = names
+        change.set(due_at=self.now + freshness.longest_read(self.sources) + LEASE_MARGIN)
+
+    def _holds(self, change: Change, plan: Plan) -> bool:
+        """Keep it in the queue, for a reason that will pass."""
+        operation, neighbours = change.operation, self.ledger.neighbours(plan.target)
+        snapshot = self.snapshots.get(operation.id)
+        if self.configuration.is_paused(tool=operation.tool, agent=operation.agent, destination=operation.destination):
+            change.set(reason=PAUSED, due_at=operation.expires_at)
+        elif plan.target in self.claimed_targets or any(_goes_first(other, operation) for other in neighbours):
+            change.set(reason=_TARGET_BUSY, due_at=self.now + _BUSY_FOR)
+        elif snapshot and snapshot.is_fresh(self.sources, self.now) and snapshot.predates_a_send(neighbours):
+            self._await_reading(change, snapshot.found)
+        else:
+            return False
+        return True
+
+    def _admits(self, change: Change, verdict: Verdict) -> bool:
+        operation = change.operation
+        contract = self.configuration.contracts[operation.tool]
+        if operation.doubt and (risk := risk_of_resending(operation.doubt, contract.route, self.now)):
+            change.move(Move.DIVERT, risk)
+            return False
+        request = versions.request_of(operation, self.situation.proposer_of(operation))
+        verdict = admission.admit(verdict, contract, request, self.ledger, self.now, is_resend=_is_resend(operation))
+        if verdict.denial:
+            change.move(Move.DENY, verdict.denial)
+            return False
+        recheck.demand(change, verdict)
+        return change.operation.state is State.READY
 
 
-def _may_go(change: Change, verdict: Verdict, plan: Plan, situation: Situation, claimed_targets: set[str]) -> bool:
-    operation, configuration, ledger = change.operation, situation.configuration, situation.ledger
-    contract = configuration.contracts[operation.tool]
-    if configuration.is_paused(tool=operation.tool, agent=operation.agent, destination=operation.destination):
-        change.set(reason=PAUSED, due_at=operation.expires_at)
-        return False
-    if plan.target in claimed_targets or any(o.state is State.EXECUTING for o in ledger.neighbours(plan.target)):
-        change.set(reason=_TARGET_BUSY, due_at=change.now + _BUSY_FOR)
-        return False
-    if operation.doubt and (risk := risk_of_resending(operation.doubt, contract.route, change.now)):
-        change.move(Move.DIVERT, risk)
-        return False
-    request = versions.request_of(operation, situation.proposer_of(operation))
-    verdict = admission.admit(verdict, contract, request, ledger, change.now, is_resend=_is_resend(operation))
-    if verdict.denial:
-        change.move(Move.DENY, verdict.denial)
-        return False
-    recheck.demand(change, verdict)
-    return change.operation.state is State.READY
+def _goes_first(other: Neighbour, operation: Operation) -> bool:
+    """One send at a time on a target, in the order of becoming ready. One that is held for its own sake is passed."""
+    is_queued = other.state is State.READY and other.reason_code in ("", _TARGET_BUSY.code)
+    is_ahead = (other.moved_at, other.position) < (operation.moved_at, operation.position or 0)
+    return other.state is State.EXECUTING or (is_queued and is_ahead)
 
 
 def _is_resend(operation: Operation) -> bool:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from msgspec.structs import replace
 
 from operations.audit.events import SYSTEM
 from operations.base import limits
-from operations.core import policy, signers, versions
+from operations.core import freshness, live, policy, signers, versions
 from operations.core.change import Change
 from operations.core.facts import Request
 from operations.core.operation import Reason
@@ -28,7 +29,7 @@ def _as_system(change: Change) -> Iterator[None]:
     change.actor = actor
 
 
-def recheck(change: Change, situation: Situation) -> Verdict | None:
+def recheck(change: Change, situation: Situation, reader: live.Reader | None = None) -> Verdict | None:
     """Give today's verdict if this version still stands. Otherwise end or renew it, and give None."""
     operation, configuration = change.operation, situation.configuration
     with _as_system(change):
@@ -36,14 +37,16 @@ def recheck(change: Change, situation: Situation) -> Verdict | None:
             change.move(Move.EXPIRE, TIMED_OUT)
             return None
         request = versions.request_of(operation, situation.proposer_of(operation), operation.proposal)
-        verdict = policy.decide(configuration, request, situation.ledger, change.now)
+        reader = reader or partial(freshness.as_proposed, operation)
+        facts = live.facts_for(configuration, situation.ledger, reader)
+        verdict = policy.decide(configuration, request, facts, change.now)
         if verdict.plan is None:
             change.move(Move.DENY, verdict.denial)
             return None
         if not _is_as_shown(verdict.plan, operation.proposal):
             change.move(Move.EXPIRE, _CHANGED)
             if change.operation.state is State.EXPIRED and operation.version < limits.VERSIONS:
-                versions.renew(change, configuration, request.caller, situation.ledger)
+                versions.renew(change, configuration, request.caller, situation.ledger, reader=reader)
             return None
         _follow_contract(change, request, verdict, verdict.plan, situation)
         _lapse_signers(change, situation)

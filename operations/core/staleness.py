@@ -5,11 +5,12 @@ Nothing depends on this for safety. Voting and the gate make the same check them
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from uuid import UUID
 
 from operations.access.models import Notice, Tenant
 from operations.base import clock, sql
-from operations.core import recheck
+from operations.core import live, recheck
 from operations.core.change import Change
 from operations.core.store import reads, writes
 from operations.lifecycle import WAITING, State
@@ -34,7 +35,8 @@ def refresh(tenant_id: int, ids: Sequence[UUID]) -> bool:
     situation, now = reads.situation(tenant_id, ids), clock.now()
     changes = [Change(operation, now) for operation in situation.operations if operation.state in WAITING]
     for change in changes:
-        recheck.recheck(change, situation)
+        with suppress(live.SourceDown):
+            recheck.recheck(change, situation)
     try:
         return len(writes.write_many(changes, situation.version)) == sum(not each.is_empty for each in changes)
     except writes.Contended:

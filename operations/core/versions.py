@@ -9,7 +9,7 @@ from operations.access.callers import Caller
 from operations.base import values
 from operations.base.values import JsonObject
 from operations.catalog.configuration import Configuration
-from operations.core import admission, policy, words
+from operations.core import admission, live, policy, words
 from operations.core.change import Change
 from operations.core.derivation import inputs_hash
 from operations.core.facts import Inputs, Request
@@ -38,9 +38,11 @@ def request_of(operation: Operation, proposer: Caller, standing: Proposal | None
     )
 
 
-def examine(configuration: Configuration, request: Request, ledger: Ledger, now: datetime) -> Verdict:
+def examine(
+    configuration: Configuration, request: Request, ledger: Ledger, now: datetime, reader: live.Reader = live.read_now
+) -> Verdict:
     """Every check that a new version meets. It writes nothing."""
-    verdict = policy.decide(configuration, request, ledger, now)
+    verdict = policy.decide(configuration, request, live.facts_for(configuration, ledger, reader), now)
     if verdict.plan is None:
         return verdict
     return admission.admit(verdict, configuration.contracts[request.tool], request, ledger, now)
@@ -149,7 +151,12 @@ def enter(
 
 
 def renew(
-    change: Change, configuration: Configuration, proposer: Caller, ledger: Ledger, arguments: JsonObject | None = None
+    change: Change,
+    configuration: Configuration,
+    proposer: Caller,
+    ledger: Ledger,
+    arguments: JsonObject | None = None,
+    reader: live.Reader = live.read_now,
 ) -> None:
     """Make the next version of an expired operation: with new arguments for a revision, or without after a change."""
     operation = change.operation
@@ -157,7 +164,7 @@ def renew(
     if arguments is not None:
         # It goes to the end of the line, where it sees every other operation on its target.
         request = dataclasses.replace(request, arguments=arguments, position=None)
-    verdict = examine(configuration, request, ledger, change.now)
+    verdict = examine(configuration, request, ledger, change.now, reader)
     if arguments is None and verdict.plan and not verdict.denial:
         # The change may have moved it to another target, where its twin is not. It is a repeat all the same.
         kept = (ask for ask in operation.asks if ask.code == admission.DUPLICATE and ask.code not in verdict.codes)

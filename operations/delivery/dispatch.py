@@ -22,6 +22,7 @@ from operations.core import bell, gate
 from operations.core.store.writes import Contended
 from operations.delivery import errands, heartbeats, reconciliation, reports
 from operations.delivery.courier import Courier, Errand
+from operations.delivery.readings import Readings
 from operations.delivery.reports import Report
 from operations.lifecycle import State
 
@@ -71,6 +72,7 @@ class _Dispatcher:
         self._in_flight: Counter[Lane] = Counter()
         self._resting: dict[Lane, float] = {}
         self._wake, self._done = threading.Event(), threading.Event()
+        self._readings = Readings()
         self._polled_at = 0.0
 
     def run(self) -> None:
@@ -148,7 +150,7 @@ class _Dispatcher:
             return 0
         started = time.monotonic()
         try:
-            batch = gate.claim(*lane, room)
+            batch = gate.claim(*lane, room, self._readings.fresh())
         except Contended:
             # For four times as long as it cost, so that a tenant's locks take little of the others' time.
             self._resting[lane] = time.monotonic() + 4 * (time.monotonic() - started)
@@ -159,7 +161,9 @@ class _Dispatcher:
             logger.exception("The gate failed for one destination")
             self._resting[lane] = time.monotonic() + 1
             return 0
-        self._start(lane, [errands.sending(claim) for claim in batch.claims])
+        self._start(
+            lane, [errands.sending(claim) for claim in batch.claims] + [*map(self._readings.errand, batch.wants)]
+        )
         return batch.size
 
     def _reconcile(self) -> int:

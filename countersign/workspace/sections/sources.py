@@ -1,0 +1,34 @@
+from countersign.workspace.section import IntegrationSection, World
+from operations.base import clock
+from operations.base.errors import Mistake
+from operations.base.specs import suggest
+from operations.base.values import JsonObject
+from operations.catalog import sources
+from operations.catalog.integrations import Entry
+from operations.catalog.sources import Source
+
+
+class Sources(IntegrationSection[Source]):
+    key = sources.SECTION
+
+    def parse(self, entry: Entry) -> Source:
+        return Source.read(entry)
+
+    def entry(self, parsed: Source) -> Entry:
+        return parsed.entry
+
+    def public(self, parsed: Source) -> JsonObject:
+        return {"max_age": clock.format_duration(parsed.spec.max_age)}
+
+    def check(self, name: str, entry: Source | None, world: World) -> list[Mistake]:
+        uses = [use for spec in world.entries["tools"].values() for use in spec.records.values()]
+        kinds = {use.kind for use in uses}
+        # A misspelt kind would leave the real one on its stale copy. A file with no tools adds to another.
+        if entry and kinds and name not in kinds and not world.faulty:
+            return [Mistake((), f"No tool reads records of this kind. {suggest(name, kinds)}")]
+        if entry and entry.owner is None and any(use.owned and use.kind == name for use in uses):
+            return [Mistake((), "A tool demands that this record is owned. Add `owner`, such as response.customer_id.")]
+        return []
+
+
+SECTIONS = [Sources()]

@@ -1,0 +1,72 @@
+"""Kinds of record that are read from their owner over HTTP, because a pushed copy goes stale."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import lru_cache
+from typing import Annotated
+from uuid import UUID
+
+from pydantic import Field
+
+from operations.base.calls import Headers, check_url
+from operations.base.errors import Mistake
+from operations.base.specs import Duration, Spec
+from operations.catalog import integrations
+from operations.catalog.expressions import Expression, ExpressionError
+from operations.catalog.integrations import Entry
+from operations.catalog.models import Integration
+from operations.catalog.templates import Template
+
+SECTION = "sources"
+
+
+class SourceSpec(Spec):
+    url: str
+    headers: Headers = {}
+    timeout: Duration = timedelta(seconds=3)
+    max_age: Duration = timedelta(seconds=5)
+    data: Annotated[str, Field(min_length=1)] = "response"
+    owner: str | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    entry: Entry
+    spec: SourceSpec
+    url: Template
+    data: Expression
+    owner: Expression | None
+
+    @classmethod
+    def read(cls, entry: Entry) -> "Source":
+        spec = SourceSpec.read(entry.filled)
+        if not timedelta(0) < spec.timeout <= timedelta(seconds=30):
+            raise Mistake(("timeout",), "A proposal waits for this. Write a time-out above zero and of at most 30s.")
+        if not timedelta(seconds=1) <= spec.max_age <= timedelta(hours=1):
+            raise Mistake(("max_age",), "Write an age from 1s to 1h.")
+        owner = None if spec.owner is None else _expression("owner", spec.owner)
+        return cls(entry, spec, _url(spec.url), _expression("data", spec.data), owner)
+
+
+def _url(text: str) -> Template:
+    try:
+        template = Template(check_url(text), ["id"])
+    except (ValueError, ExpressionError) as error:
+        raise Mistake(("url",), f"This cannot be used: {error}.") from None
+    if not any(expression.names for expression in template.expressions):
+        raise Mistake(("url",), "This would read one record for every id. Put {{ id }} in it.")
+    return template
+
+
+def _expression(key: str, text: str) -> Expression:
+    try:
+        return Expression(text, ["response", "id"])
+    except ExpressionError as error:
+        raise Mistake((key,), f"This expression does not compile: {error}. It can use response and id.") from None
+
+
+@lru_cache(maxsize=256)
+def sources_at(tenant_id: int, version: UUID) -> Mapping[str, Source]:
+    rows = Integration.objects.filter(tenant_id=tenant_id, section=SECTION)
+    return {row.name: Source.read(integrations.entry_of(row)) for row in rows}

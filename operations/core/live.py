@@ -1,0 +1,107 @@
+"""Reads live records from their sources. No copy is kept, except in the inputs of a proposal."""
+
+import asyncio
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+
+import aiohttp
+
+from operations.base import calls, clock, limits, values
+from operations.base.errors import Invalid, Unavailable
+from operations.catalog.configuration import Configuration
+from operations.catalog.expressions import ExpressionError, Scope
+from operations.catalog.sources import Source, sources_at
+from operations.catalog.templates import as_json, as_text
+from operations.core.facts import Entry, Facts, Neighbour
+
+Name = tuple[str, str]
+Found = Mapping[Name, Entry | None]
+# Gives each named record, or None for one that does not exist. A name is a kind and an id.
+Reader = Callable[[Mapping[str, Source], Collection[Name]], Found]
+
+
+class SourceDown(Unavailable):
+    code = "source_unavailable"
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Live records as one round of requests found them."""
+
+    found: Found
+    asked_at: datetime
+    usable_until: datetime
+    sources: Mapping[str, Source]
+
+    def is_fresh(self, sources: Mapping[str, Source], now: datetime) -> bool:
+        return now <= self.usable_until and all(self.sources.get(kind) is sources.get(kind) for kind, _ in self.found)
+
+    def predates_a_send(self, neighbours: Iterable[Neighbour]) -> bool:
+        return any(other.was_sent and other.moved_at >= self.asked_at for other in neighbours)
+
+
+def sources_of(configuration: Configuration) -> Mapping[str, Source]:
+    return sources_at(configuration.tenant_id, configuration.version)
+
+
+def read_now(sources: Mapping[str, Source], names: Collection[Name]) -> Found:
+    return calls.run_now(partial(snapshot, sources, names)).found
+
+
+async def snapshot(sources: Mapping[str, Source], names: Collection[Name], session: aiohttp.ClientSession) -> Snapshot:
+    asked_at = clock.now()
+    requests = (_read(sources[kind], kind, key, session) for kind, key in names)
+    entries = []
+    for result in await asyncio.gather(*requests, return_exceptions=True):
+        if isinstance(result, BaseException):
+            raise result
+        entries.append(result)
+    max_age = min(sources[kind].spec.max_age for kind, _ in names)
+    return Snapshot(dict(zip(names, entries, strict=True)), asked_at, clock.now() + max_age, sources)
+
+
+async def _read(source: Source, kind: str, key: str, session: aiohttp.ClientSession) -> Entry | None:
+    scope, timeout_s = Scope({"id": key}), source.spec.timeout.total_seconds()
+    try:
+        url = source.url.url(scope)
+    except ExpressionError:
+        return None  # No address can hold this id.
+    try:
+        reply = await calls.call(session, "GET", url, headers=source.spec.headers, timeout_s=timeout_s)
+        if reply.status == 404:
+            return None
+        if reply.status != 200:
+            raise calls.NoReply(f"It answered {reply.status}.")
+        scope.bind(response=values.parse(reply.body))
+        data, owner = as_json(scope(source.data)), source.owner and scope(source.owner)
+        if not isinstance(data, dict):
+            raise ExpressionError
+        return Entry(kind, key, "" if owner is None else as_text(owner), data)
+    except calls.NoReply as error:
+        raise SourceDown(f"The source of {kind} records cannot be read. {error}") from None
+    except (Invalid, ExpressionError):
+        raise SourceDown(f"The source of {kind} records answered with something that is not a record.") from None
+
+
+def facts_for(configuration: Configuration, stored: Facts, reader: Reader) -> Facts:
+    return _WithSources(stored, sources, reader) if (sources := sources_of(configuration)) else stored
+
+
+class _WithSources:
+    def __init__(self, stored: Facts, sources: Mapping[str, Source], reader: Reader) -> None:
+        self._stored, self._sources, self._reader = stored, sources, reader
+        self._found: dict[Name, Entry | None] = {}
+
+    def records(self, kind: str, keys: Sequence[str]) -> Mapping[str, Entry]:
+        if kind not in self._sources:
+            return self._stored.records(kind, keys)
+        if missing := {(kind, key) for key in keys} - self._found.keys():
+            if len(missing) + len(self._found) > limits.LIVE_RECORDS:
+                raise ExpressionError(f"it would read more than {limits.LIVE_RECORDS} live records")
+            self._found |= self._reader(self._sources, missing)
+        return {key: entry for key in keys if (entry := self._found[kind, key])}
+
+    def history(self, target: str) -> Sequence[Neighbour]:
+        return self._stored.history(target)
