@@ -18,7 +18,7 @@ from operations.access.models import Tenant
 from operations.audit import verification
 from operations.base import clock
 from operations.catalog.models import Pause
-from operations.core import bell
+from operations.core import bell, integrity
 from operations.delivery import heartbeats
 
 # Leases end five seconds after a deadline, by the clock of whichever worker looks.
@@ -133,7 +133,7 @@ def _pauses() -> Iterator[Result]:
 
 def _audit_chain(tenant: Tenant) -> Result:
     try:
-        verified = verification.verify(tenant.id)
+        verified = integrity.verify(tenant.id)
     except verification.Broken as broken:
         cure = "Keep a copy of the database as it is, compare it with a backup, and find out who can write to it."
         return Result("FAULT", "audit chain", f"{tenant.slug}: {broken}", cure)

@@ -12,9 +12,8 @@ from django.db import connection
 from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import ResolverMatch, get_resolver
 
-from countersign import fairness
 from countersign.api import problems, urls
-from operations.base import limits
+from operations.base import fairness, limits
 from operations.base.errors import TooMany
 
 Wsgi = Callable[[dict[str, Any], Callable[..., Any]], Iterable[bytes]]
@@ -61,11 +60,9 @@ def _in_turn(request: WSGIRequest) -> HttpResponse:
         if not authorization:
             return _answer(request)
         with fairness.turn(authorization) as allowance:
-            if "wait=" not in request.META.get("QUERY_STRING", ""):
-                response = _answer(request)
-                allowance.tenant_id = getattr(getattr(request, "auth", None), "tenant_id", None)
-                return response
-        return _answer(request)
+            response = _answer(request)
+            allowance.tenant_id = getattr(getattr(request, "auth", None), "tenant_id", None)
+            return response
     except TooMany as refusal:
         return problems.answer(request, refusal)
     finally:

@@ -7,7 +7,7 @@ from django.db import connection, transaction
 from msgspec.structs import replace
 
 from operations.access.callers import Caller
-from operations.base import clock
+from operations.base import calls, clock
 from operations.base.errors import Conflict, Invalid
 from operations.catalog.configuration import Configuration, configuration_for
 from operations.catalog.routes import Route
@@ -15,7 +15,7 @@ from operations.core import visibility
 from operations.core.change import Change
 from operations.core.operation import Operation
 from operations.core.store.reads import Situation
-from operations.delivery import addresses, courier, errands, reports
+from operations.delivery import addresses, errands, reports
 from operations.delivery.reconciliation import Inquiry
 from reviews.findings import add_entry, must_review
 from reviews.models import ReviewCase
@@ -85,7 +85,7 @@ def check_again(caller: Caller, operation_id: UUID) -> Operation:
     errand = errands.looking_up(inquiry)
     if not connection.in_atomic_block:
         connection.close()  # Back to the pool, or a few checks on a slow destination would stall every page.
-    reports.record_now(courier.run_now(errand))
+    reports.record_now(calls.run_now(errand))
     return visibility.get(caller, operation_id)
 
 

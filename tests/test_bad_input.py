@@ -12,8 +12,8 @@ from babel.numbers import format_currency
 from hypothesis import given
 from hypothesis import strategies as st
 
-from countersign import fairness, shortcut
-from operations.base import clock, limits, money, values
+from countersign import shortcut
+from operations.base import clock, fairness, limits, money, values
 from operations.base.errors import Invalid, TooMany
 from operations.catalog.expressions import Expression, ExpressionError, Scope
 from operations.core.proposal import Amount, Content

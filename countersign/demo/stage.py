@@ -11,10 +11,10 @@ from random import Random
 import aiohttp
 
 from operations.audit import seals
-from operations.base import clock, limits
+from operations.base import calls, clock, limits
+from operations.base.calls import Errand
 from operations.core import gate, staleness
-from operations.delivery import calls, dispatch, errands, reports
-from operations.delivery.courier import Errand
+from operations.delivery import dispatch, errands, reports
 from operations.delivery.reports import Report
 from operations.insights import tallying
 

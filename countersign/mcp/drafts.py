@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import aiohttp
 
 from countersign.mcp.closing import Closing
-from operations.base import values
+from operations.base import calls, values
 from operations.base.errors import Invalid, Unavailable
 from operations.base.specs import suggest
 from operations.base.text import reveal
@@ -16,7 +16,7 @@ from operations.base.writing import as_yaml
 from operations.catalog.floors import _HARMLESS_PREFIXES
 from operations.catalog.integrations import VARIABLE, Entry
 from operations.catalog.specs import ContractSpec
-from operations.delivery import calls, courier, vetting
+from operations.delivery import vetting
 from operations.delivery.destinations.mcp import TOOL_NAME
 from operations.delivery.mcp.upstream import Listed, NotReady, Upstream
 from operations.delivery.registry import Endpoint
@@ -56,7 +56,7 @@ def tools_at(endpoint: Endpoint, only: list[str]) -> list[Listed]:
             await upstream.close()
 
     try:
-        tools = courier.run_now(ask)
+        tools = calls.run_now(ask)
     except (calls.NoReply, NotReady) as error:
         raise Unavailable(f"{endpoint.address.shown}: {error} Check the address and the headers.") from None
     names = [tool.name for tool in tools]

@@ -9,9 +9,8 @@ from standardwebhooks import Webhook as Signer
 from countersign.api.shapes import describe
 from countersign.webhooks.models import Delivery
 from countersign.webhooks.specs import WebhookSpec
-from operations.base import clock
+from operations.base import calls, clock
 from operations.core.operation import Operation
-from operations.delivery import calls
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,10 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from operations.base.requests import check_url
 from operations.base.specs import Code, Period, Spec
 from operations.catalog.integrations import Entry
-from operations.delivery.addresses import Address, check_url
+from operations.delivery.addresses import Address
 
 SECTION = "webhooks"
 LONGEST_TIMEOUT = timedelta(seconds=30)

@@ -9,8 +9,8 @@ from uuid import UUID
 
 from pydantic import Field
 
-from operations.base.calls import Headers, check_url
 from operations.base.errors import Mistake
+from operations.base.requests import Headers, check_url
 from operations.base.specs import Duration, Spec
 from operations.catalog import integrations
 from operations.catalog.expressions import Expression, ExpressionError

@@ -1,5 +1,6 @@
 """Caps bound the total of what is sent, even of approved actions."""
 
+import re
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 
@@ -13,6 +14,7 @@ from operations.core.operation import Reason, Share
 
 # An hour carries its offset, since the clock shows one hour twice when summer time ends.
 _PERIODS = {"hour": "%Y-%m-%dT%H%z", "day": "%Y-%m-%d", "month": "%Y-%m", "ever": "ever"}
+_ID = re.compile(r"[A-Za-z0-9_#:/.-]{0,64}")
 
 
 def counter_prefix(name: str, period: str, local_time: datetime) -> str:
@@ -32,7 +34,8 @@ def shares_of(contract: Contract, scope: Scope, local_time: datetime) -> tuple[S
 
 def _share(cap: Cap, scope: Scope, local_time: datetime) -> Share:
     per = as_text(scope(cap.per)) if cap.per else ""
-    per = per if len(per) <= limits.NAME_CHARACTERS else values.sha256(per.encode())
+    # A counter outlives erasure, so it is named after an id, and never after an address or a name.
+    per = per if _ID.fullmatch(per) else values.sha256(per.encode())[:32]
     counter = counter_prefix(cap.spec.name, cap.spec.period, local_time) + per
     return Share(counter, quantity(scope, cap.sum), min(scope.typed(cap.limit, int), limits.LARGEST_NUMBER))
 

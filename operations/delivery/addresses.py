@@ -3,32 +3,12 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 from operations.catalog.integrations import VARIABLE
 
 HIDDEN = "…"
 _ORIGIN = re.compile(r"[a-z]+://[^/?#]*")
 _PLAIN_PATH = re.compile(r"(?:/(?:[a-z][a-z_-]{0,19}|v\d{1,2})?(?=/|$))*")
-HOLE = re.compile(r"\{\{.*?\}\}", re.DOTALL)
-
-
-def check_url(url: str) -> str:
-    parts = urlsplit(plain := HOLE.sub("{}", url))
-    if parts.scheme not in ("http", "https") or not parts.hostname or not url.startswith(parts.scheme):
-        raise ValueError("write a whole address that starts with http:// or https://")
-    if "{" in parts.netloc:
-        raise ValueError("a proposal may not choose the host. Put {{ }} only in the path or the query")
-    if "@" in parts.netloc:
-        raise ValueError("put credentials in `headers`, not in the address")
-    if not re.fullmatch(r"[!-~]+", plain) or "#" in plain or parts.port == 0:
-        raise ValueError("write the address in ASCII, without spaces or #. Percent-encode other characters")
-    return url
-
-
-def fits(template: str, filled: str) -> bool:
-    """Whether filling this address's holes could have given that one. What fills a hole is percent-encoded."""
-    return re.fullmatch(r"[\w.~%-]+".join(map(re.escape, HOLE.split(template))), filled) is not None
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,14 @@
 
 import asyncio
 import threading
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Self, TypeVar
+from collections.abc import Sequence
+from typing import Self
 
 import aiohttp
 import uvloop
 
-from operations.delivery import calls
-
-T = TypeVar("T")
-Errand = Callable[[aiohttp.ClientSession], Awaitable[T]]
+from operations.base import calls
+from operations.base.calls import Errand
 
 
 class Courier:
@@ -43,13 +41,3 @@ class Courier:
     async def _close(self) -> None:
         await asyncio.gather(*self._running, return_exceptions=True)
         await self._session.close()
-
-
-def run_now(errand: Errand[T]) -> T:
-    """Run one errand and wait for it, from ordinary code."""
-
-    async def run() -> T:
-        async with calls.open_session() as session:
-            return await errand(session)
-
-    return uvloop.run(run())

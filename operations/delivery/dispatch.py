@@ -17,11 +17,12 @@ import redis
 from django.db import DatabaseError, InterfaceError, connection
 
 from operations.base import clock, limits, sql
+from operations.base.calls import Errand
 from operations.catalog import routes
 from operations.core import bell, gate
 from operations.core.store.writes import Contended
 from operations.delivery import errands, heartbeats, reconciliation, reports
-from operations.delivery.courier import Courier, Errand
+from operations.delivery.courier import Courier
 from operations.delivery.readings import Readings
 from operations.delivery.reports import Report
 from operations.lifecycle import State

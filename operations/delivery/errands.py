@@ -9,6 +9,7 @@ from functools import partial
 import aiohttp
 
 from operations.base import clock
+from operations.base.calls import Errand
 from operations.base.errors import Refusal
 from operations.base.text import shorten
 from operations.catalog.routes import Route
@@ -16,7 +17,6 @@ from operations.core.gate import Claim
 from operations.core.operation import Operation
 from operations.delivery import outcomes, reconciliation, registry
 from operations.delivery.answers import Answer, not_sent, unknown
-from operations.delivery.courier import Errand
 from operations.delivery.destination import Destination, Outgoing
 from operations.delivery.reconciliation import Inquiry
 from operations.delivery.reports import Report

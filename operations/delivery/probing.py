@@ -11,13 +11,14 @@ from uuid import uuid4
 
 import aiohttp
 
-from operations.base import clock, values
+from operations.base import calls, clock, values
 from operations.base.errors import Forbidden, Invalid, NotFound
+from operations.base.requests import HOLE
 from operations.base.specs import suggest
 from operations.base.values import Json, JsonObject
 from operations.catalog.configuration import routes_of
 from operations.core.proposal import Amount
-from operations.delivery import addresses, courier, registry
+from operations.delivery import registry
 from operations.delivery.answers import Answer, Outcome
 from operations.delivery.destination import Outgoing
 
@@ -67,7 +68,7 @@ class Probe:
         return 4 if self.endpoint.settings.deduplication() else 1
 
     def run(self) -> list[Trial]:
-        return courier.run_now(self._run)
+        return calls.run_now(self._run)
 
     async def _run(self, session: aiohttp.ClientSession) -> list[Trial]:
         settings, outgoing, trials = self.endpoint.settings, self._under_new_key(), []
@@ -125,7 +126,7 @@ def _same(first: Answer, later: Answer) -> bool:
 
 
 def _filled(address: str, fills: Sequence[str]) -> str:
-    if len(holes := addresses.HOLE.findall(address)) != len(fills):
+    if len(holes := HOLE.findall(address)) != len(fills):
         raise Invalid(f"The address is {address}. Give --fill once for each {{{{ }}}} in it: {len(holes)} in all.")
     given = iter(fills)
-    return addresses.HOLE.sub(lambda _: quote(next(given), safe=""), address)
+    return HOLE.sub(lambda _: quote(next(given), safe=""), address)

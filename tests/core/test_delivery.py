@@ -9,10 +9,10 @@ import pytest
 from countersign.workspace import applying
 from operations.audit.models import Event
 from operations.base import clock
+from operations.base.calls import run_now
 from operations.catalog.models import Integration
 from operations.core import gate
 from operations.delivery import dispatch, errands, reconciliation, reports
-from operations.delivery.courier import run_now
 from operations.models import Counter, ProposalRow
 from tests.cast import later, work
 

@@ -3,9 +3,8 @@
 import dataclasses
 import socket
 
-from operations.base import values
+from operations.base import calls, values
 from operations.catalog.integrations import Entry
-from operations.delivery import courier
 from operations.delivery.destination import Outgoing
 from operations.delivery.registry import Endpoint
 
@@ -24,4 +23,4 @@ def ask(verb, written, body, **more):
     outgoing = dataclasses.replace(
         Outgoing("op-1", "key-1", found.address.shown, values.canonical(body), {}, 10), **more
     )
-    return courier.run_now(lambda session: getattr(found.settings, verb)(outgoing, session))
+    return calls.run_now(lambda session: getattr(found.settings, verb)(outgoing, session))

@@ -20,11 +20,11 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from operations.audit import verification
 from operations.audit.models import Event
 from operations.base import clock
+from operations.base.calls import run_now
 from operations.catalog.configuration import PauseScope
 from operations.core import gate, pauses, wording
 from operations.core.store import reads
 from operations.delivery import errands, reconciliation, reports
-from operations.delivery.courier import run_now
 from operations.lifecycle import LEASED, UNSENT, WAITING, State
 from operations.models import Counter as CapCounter
 from tests.cast import sweep

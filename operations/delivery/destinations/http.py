@@ -8,22 +8,21 @@ from typing import Annotated, Literal, Self
 
 import aiohttp
 import msgspec
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, model_validator
 
-from operations.base import values
+from operations.base import calls, values
 from operations.base.errors import Invalid
+from operations.base.requests import Headers, check_url
 from operations.base.specs import Period
 from operations.base.text import shorten
 from operations.base.values import JsonObject
 from operations.catalog.expressions import Expression, ExpressionError, Scope
 from operations.catalog.routes import LookupTerms
 from operations.catalog.templates import Template
-from operations.delivery import calls
-from operations.delivery.addresses import Address, check_url
+from operations.delivery.addresses import Address
 from operations.delivery.answers import Answer, Outcome, accepted, unknown
 from operations.delivery.destination import Destination, LookupSpec, Outgoing
 
-_OUR_HEADERS = {"idempotency-key", "content-length", "transfer-encoding"}
 _RECEIPT_CHARACTERS = 500
 
 
@@ -54,17 +53,7 @@ def _check_lookup_url(source: str) -> str:
     return source
 
 
-def _check_headers(headers: dict[str, str]) -> dict[str, str]:
-    if ours := _OUR_HEADERS.intersection(name.lower() for name in headers):
-        raise ValueError(f"Countersign sets {ours.pop()} itself. Remove it")
-    return headers
-
-
 Receipt = Annotated[str, AfterValidator(_check_receipt)]
-Headers = Annotated[
-    dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")], Annotated[str, Field(pattern=r"^[ -~]*$")]],
-    AfterValidator(_check_headers),
-]
 
 
 class Lookup(LookupSpec):

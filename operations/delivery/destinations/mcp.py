@@ -9,16 +9,15 @@ import aiohttp
 import msgspec
 from pydantic import AfterValidator
 
-from operations.base import values
+from operations.base import calls, values
 from operations.base.errors import Invalid, Mistake
+from operations.base.requests import Headers, check_url
 from operations.base.text import shorten
 from operations.base.values import JsonObject
 from operations.catalog.expressions import Expression, ExpressionError, Scope
-from operations.delivery import calls
-from operations.delivery.addresses import HIDDEN, Address, check_url
+from operations.delivery.addresses import HIDDEN, Address
 from operations.delivery.answers import Answer, Outcome, accepted, not_sent, refused, unknown
 from operations.delivery.destination import Destination, Outgoing
-from operations.delivery.destinations.http import Headers
 from operations.delivery.mcp.messages import Response
 from operations.delivery.mcp.upstream import NotReady, Upstream
 

@@ -11,14 +11,14 @@ import aiohttp
 import msgspec
 from pydantic import AfterValidator, Field
 
-from operations.base import money
+from operations.base import calls, money
 from operations.base.errors import Invalid, Mistake
+from operations.base.requests import check_url
 from operations.base.specs import Duration, Spec
 from operations.base.values import JsonObject
 from operations.catalog.routes import LookupTerms
 from operations.core.proposal import Amount
-from operations.delivery import calls
-from operations.delivery.addresses import Address, check_url
+from operations.delivery.addresses import Address
 from operations.delivery.answers import Answer, Outcome, accepted, refused, unknown
 from operations.delivery.destination import Destination, LookupSpec, Outgoing, Timeout, body_with
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
+from operations.base.calls import Reply
 from operations.base.values import JsonObject
-from operations.delivery.calls import Reply
 
 
 class _Message(msgspec.Struct):

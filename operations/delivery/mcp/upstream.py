@@ -9,8 +9,8 @@ from typing import Any
 import aiohttp
 import msgspec
 
+from operations.base import calls
 from operations.base.values import JsonObject
-from operations.delivery import calls
 from operations.delivery.mcp import protocol
 from operations.delivery.mcp.messages import Response, response_in
 

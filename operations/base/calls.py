@@ -2,14 +2,19 @@
 
 import asyncio
 import math
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 import aiohttp
+import uvloop
 from yarl import URL
 
 from operations.base import limits
 from operations.delivery.answers import Answer, not_sent, refused, unknown
+
+T = TypeVar("T")
+Errand = Callable[[aiohttp.ClientSession], Awaitable[T]]
 
 # Servers close idle connections after a few seconds. A request that crossed such a close would look lost.
 _KEEP_ALIVE_S = 1
@@ -101,3 +106,13 @@ async def _read(response: aiohttp.ClientResponse) -> bytes:
         if len(body) > limits.REPLY_BYTES:
             raise NoReply(f"The answer had more than {limits.REPLY_BYTES:,} bytes.")
     return bytes(body)
+
+
+def run_now(errand: Errand[T]) -> T:
+    """Run one errand and wait for it, from ordinary code."""
+
+    async def run() -> T:
+        async with open_session() as session:
+            return await errand(session)
+
+    return uvloop.run(run())

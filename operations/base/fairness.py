@@ -37,6 +37,7 @@ class _Line:
         self.queue, self.places = threading.Lock(), threading.Semaphore(_AT_ONCE)
 
 
+_held = threading.local()
 _allowances: dict[int, Allowance] = {}
 _lines: defaultdict[int | None, _Line] = defaultdict(_Line)
 
@@ -51,9 +52,15 @@ def turn(authorization: str) -> Iterator[Allowance]:
     line = _lines[allowance.tenant_id]
     with line.queue:
         # Those ahead may be waiting on something slow, and using no processor.
-        placed = line.places.acquire(timeout=_PATIENCE_S)
+        _held.places = line.places if line.places.acquire(timeout=_PATIENCE_S) else None
     try:
         yield allowance
     finally:
-        if placed:
-            line.places.release()
+        step_aside()
+
+
+def step_aside() -> None:
+    """Give up this thread's place, if it has one, before waiting for something slow."""
+    if places := getattr(_held, "places", None):
+        _held.places = None
+        places.release()
