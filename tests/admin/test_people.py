@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from operations.access.models import Delegation, Principal, Token
@@ -119,3 +121,8 @@ def test_lists_page_through_everything_in_a_fixed_number_of_queries(harbor, ada,
         first = ada.get("people/delegations/").context
     rest = ada.get("people/delegations/", before=first["last"].created_at.isoformat(), id=first["last"].id).context
     assert len({*first["delegations"], *rest["delegations"]}) == 71
+
+
+def test_a_person_is_invited_from_their_page(harbor, ada):
+    address = re.search(r'action="([^"]*)">.*<button>Invite', ada.get("people/id/kim/").text)[1]
+    assert "/accounts/invitation/" in ada.client.post(address).text

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from operations.audit.models import Event
+from operations.catalog.integrations import Entry, save_integration
 from operations.models import Counter, OperationRow
 from tests.cast import Harbor
 
@@ -72,6 +73,12 @@ def test_without_the_directory_the_answer_depends_on_no_record(harbor, manager, 
     assert len({tuple(results(each)) for each in answers}) == 1
     assert results(answers[0])[:5] == ["PASSED", "PASSED", "PASSED", "WITHHELD", "NOT_REACHED"]
     assert not any(secret in each.text for each in answers for secret in ("dana@example.com", "1,000.00"))
+
+
+def test_the_right_to_the_directory_does_not_open_a_live_source(harbor, manager):
+    source = Entry({"url": harbor.simulator.url + "/orders/{{ id }}", "owner": "response.user_id"}, {})
+    save_integration(harbor.operator, "sources", "order", source, {"max_age": "5s"})
+    assert "live record" in tried(manager("audit", "records")).context["trial"].stopped_at.detail
 
 
 def test_without_the_right_to_view_it_reads_no_operation(harbor, manager):

@@ -43,3 +43,5 @@ def test_from_init_to_export(run, tmp_path):
 
     (tmp_path / "exported.yaml").write_text(run("export", "acme"))
     assert run("apply", "exported.yaml") == "No changes.\n"
+    run("export", "acme", "--folder", "parts")
+    assert (tmp_path / "parts" / "acme-00001.yaml").read_text() == (tmp_path / "exported.yaml").read_text()

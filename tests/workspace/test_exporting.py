@@ -66,6 +66,21 @@ def test_no_secret_is_exported_even_one_written_into_the_file(apply):
     assert filled[:4] == filled[4:]
 
 
+def test_the_sections_of_other_features_are_exported_too(apply):
+    key = "whsec_" + "SecretAA" * 4
+    apply(f"""
+        tenant: acme
+        retention: 90d
+        channels: {{team: {{url: "json://127.0.0.1/Secret"}}}}
+        webhooks: {{crm: {{url: "https://crm.example/hook?code=Secret", secret: {key}}}}}
+        kinds: {{item: {{fields: {{count: integer}}}}}}
+        records: {{item: {{"007": {{data: {{count: 2}}}}}}}}
+    """)
+    text = exported()
+    assert {"retention", "channels", "webhooks", "kinds", "records"} <= documents.read(text, "")[0].data.keys()
+    assert ("Secret" in text, apply(text)) == (False, [])
+
+
 def test_a_stored_secret_is_kept_only_for_the_very_same_entry(apply):
     apply(SECRETS, ENVIRONMENT)
     text = exported()

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from operations.access.callers import Caller
 from operations.access.matrix import ANY_TOOL, Area, Right
+from operations.catalog.models import Integration
 from operations.core import visibility
 from operations.core.store.ledger import Ledger
 
@@ -19,9 +20,13 @@ def sees_operations(caller: Caller, tools: Iterable[str]) -> bool:
     return caller.manages(Area.AUDIT) or ANY_TOOL in seen or seen.issuperset(tools)
 
 
-def must_see_records(tester: Caller) -> None:
+def must_see_records(tester: Caller, kind: str) -> None:
     if not tester.manages(Area.RECORDS):
         raise Withheld("From here on the checks read records, which needs the right to manage them.")
+    # The directory has no copy of a live record. Only someone who can make a token could see one, by proposing.
+    could_propose = tester.manages(Area.ACCESS) or tester.manages(Area.DELEGATIONS)
+    if not could_propose and Integration.objects.filter(tenant=tester.tenant_id, section="sources", name=kind).exists():
+        raise Withheld("From here on the checks read a live record, which needs access or delegations as well.")
 
 
 class LedgerAsSeen(Ledger):

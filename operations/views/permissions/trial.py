@@ -71,7 +71,7 @@ class _Followed:
             self.at = (name, index)
             # Here and not in the ledger, since a live record is read past it.
             if name == "records":
-                must_see_records(self._tester)
+                must_see_records(self._tester, part.spec.kind)
             # Policy words a rule's reason only when the rule holds.
             yield dataclasses.replace(part, because=self._noting(part)) if name == "asks" else part
         self.at = "earlier" if name == "asks" else self.at
