@@ -3,7 +3,6 @@ import json
 import pytest
 
 from operations.audit.models import Event
-from operations.catalog.integrations import Entry, save_integration
 from operations.models import Counter, OperationRow
 from tests.cast import Harbor
 
@@ -76,8 +75,8 @@ def test_without_the_directory_the_answer_depends_on_no_record(harbor, manager, 
 
 
 def test_the_right_to_the_directory_does_not_open_a_live_source(harbor, manager):
-    source = Entry({"url": harbor.simulator.url + "/orders/{{ id }}", "owner": "response.user_id"}, {})
-    save_integration(harbor.operator, "sources", "order", source, {"max_age": "5s"})
+    harbor.apply(sources={"order": {"url": "${SIMULATOR_URL}/orders/{{ id }}", "owner": "response.user_id"}})
+    assert tried(manager("audit")).context["trial"].verdict is None
     assert "live record" in tried(manager("audit", "records")).context["trial"].stopped_at.detail
 
 

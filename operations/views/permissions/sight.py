@@ -5,8 +5,8 @@ from datetime import datetime
 
 from operations.access.callers import Caller
 from operations.access.matrix import ANY_TOOL, Area, Right
-from operations.catalog.models import Integration
-from operations.core import visibility
+from operations.catalog.configuration import configuration_for
+from operations.core import live, visibility
 from operations.core.store.ledger import Ledger
 
 
@@ -25,7 +25,7 @@ def must_see_records(tester: Caller, kind: str) -> None:
         raise Withheld("From here on the checks read records, which needs the right to manage them.")
     # The directory has no copy of a live record. Only someone who can make a token could see one, by proposing.
     could_propose = tester.manages(Area.ACCESS) or tester.manages(Area.DELEGATIONS)
-    if not could_propose and Integration.objects.filter(tenant=tester.tenant_id, section="sources", name=kind).exists():
+    if not could_propose and kind in live.sources_of(configuration_for(tester)):
         raise Withheld("From here on the checks read a live record, which needs access or delegations as well.")
 
 
