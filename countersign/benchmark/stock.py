@@ -12,6 +12,7 @@ from django.db.models import Model, QuerySet, Subquery
 
 from operations.audit import seals
 from operations.audit.models import Event, Seal, Unsealed
+from operations.base import sql
 from operations.insights import tallying
 from operations.insights.models import TallyCursor
 from operations.lifecycle import State
@@ -109,6 +110,4 @@ def settle(tenant_id: int) -> None:
 
 
 def database_bytes() -> int:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT pg_database_size(current_database())")
-        return int(cursor.fetchone()[0])
+    return int(sql.value("SELECT pg_database_size(current_database())"))

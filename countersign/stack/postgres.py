@@ -23,6 +23,8 @@ SETTINGS = {
     "unix_socket_directories": ".",  # Relative, because a socket's path holds only about 100 bytes.
     "unix_socket_permissions": "0700",
     "max_connections": "200",
+    "shared_buffers": "512MB",  # Taken only as the data grows.
+    "max_wal_size": "2GB",
     "jit": "off",
     "log_checkpoints": "off",
     # A failed statement, and the detail of its error, quote what users wrote.

@@ -11,7 +11,6 @@ import uvloop
 from yarl import URL
 
 from operations.base import limits
-from operations.delivery.answers import Answer, not_sent, refused, unknown
 
 T = TypeVar("T")
 Errand = Callable[[aiohttp.ClientSession], Awaitable[T]]
@@ -19,8 +18,6 @@ Errand = Callable[[aiohttp.ClientSession], Awaitable[T]]
 # Servers close idle connections after a few seconds. A request that crossed such a close would look lost.
 _KEEP_ALIVE_S = 1
 _CONNECTING_SHARE = 0.8
-# A 408 or a 409 may come from a server that is still working on the request.
-_NOT_A_REFUSAL = (408, 409)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,27 +35,13 @@ class Reply:
         header = self.headers.get("Retry-After", "")
         return float(header) if header.isascii() and header.isdigit() else 0
 
-    def as_failure(self) -> Answer:
-        """What a status other than 2xx says of a send."""
-        detail = f"The destination answered {self.status}."
-        if self.status == 429:
-            return not_sent(detail, self.excerpt, self.retry_after_s)
-        definite = 400 <= self.status < 500 and self.status not in _NOT_A_REFUSAL
-        return (refused if definite else unknown)(detail, self.excerpt)
-
 
 class NoReply(Exception):
     """The request may have arrived."""
 
-    def as_failure(self) -> Answer:
-        return unknown(str(self))
-
 
 class NeverArrived(NoReply):
     """No connection was made, so no byte of the request left."""
-
-    def as_failure(self) -> Answer:
-        return not_sent(str(self))
 
 
 def open_session() -> aiohttp.ClientSession:

@@ -3,6 +3,11 @@
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
+from operations.base.calls import NeverArrived, NoReply, Reply
+
+# A 408 or a 409 may come from a server that is still working on the request.
+_NOT_A_REFUSAL = (408, 409)
+
 
 class Outcome(StrEnum):
     ACCEPTED = auto()
@@ -39,3 +44,14 @@ def not_sent(detail: str, reply: str = "", retry_after_s: float = 0) -> Answer:
 
 def refused(detail: str, reply: str = "") -> Answer:
     return Answer(Outcome.REFUSED, detail, reply=reply)
+
+
+def failure(result: Reply | NoReply) -> Answer:
+    """What an HTTP status other than 2xx, or the lack of any, says of a send."""
+    if isinstance(result, NoReply):
+        return (not_sent if isinstance(result, NeverArrived) else unknown)(str(result))
+    detail = f"The destination answered {result.status}."
+    if result.status == 429:
+        return not_sent(detail, result.excerpt, result.retry_after_s)
+    definite = 400 <= result.status < 500 and result.status not in _NOT_A_REFUSAL
+    return (refused if definite else unknown)(detail, result.excerpt)

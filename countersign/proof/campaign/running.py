@@ -18,6 +18,7 @@ from countersign.proof.rig import Rig
 from countersign.stack import database
 from operations.access.changes import tenant_named
 from operations.audit import verification
+from operations.core import integrity
 
 Say = Callable[[str], None]
 _CLIENTS = 12
@@ -129,7 +130,7 @@ def _tally(counts: Mapping[str, int]) -> str:
 
 def _chain_breaks() -> list[str]:
     try:
-        verification.verify(tenant_named(terms.TENANT).id)
+        integrity.verify(tenant_named(terms.TENANT).id)
     except verification.Broken as error:
         return [str(error)]
     return []

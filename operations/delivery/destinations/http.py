@@ -20,7 +20,7 @@ from operations.catalog.expressions import Expression, ExpressionError, Scope
 from operations.catalog.routes import LookupTerms
 from operations.catalog.templates import Template
 from operations.delivery.addresses import Address
-from operations.delivery.answers import Answer, Outcome, accepted, unknown
+from operations.delivery.answers import Answer, Outcome, accepted, failure, unknown
 from operations.delivery.destination import Destination, LookupSpec, Outgoing
 
 _RECEIPT_CHARACTERS = 500
@@ -96,8 +96,8 @@ class Settings(Destination):
                 timeout_s=outgoing.timeout_s,
             )
         except calls.NoReply as error:
-            return error.as_failure()
-        return _with_receipt(reply, self.receipt) if 200 <= reply.status < 300 else reply.as_failure()
+            return failure(error)
+        return _with_receipt(reply, self.receipt) if 200 <= reply.status < 300 else failure(reply)
 
     async def look_up(self, outgoing: Outgoing, session: aiohttp.ClientSession) -> Answer:
         if self.lookup is None:

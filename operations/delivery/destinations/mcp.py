@@ -16,7 +16,7 @@ from operations.base.text import shorten
 from operations.base.values import JsonObject
 from operations.catalog.expressions import Expression, ExpressionError, Scope
 from operations.delivery.addresses import HIDDEN, Address
-from operations.delivery.answers import Answer, Outcome, accepted, not_sent, refused, unknown
+from operations.delivery.answers import Answer, Outcome, accepted, failure, not_sent, refused, unknown
 from operations.delivery.destination import Destination, Outgoing
 from operations.delivery.mcp.messages import Response
 from operations.delivery.mcp.upstream import NotReady, Upstream
@@ -81,7 +81,7 @@ class Settings(Destination):
         except calls.NoReply as error:
             return not_sent(str(error))
         except NotReady as error:
-            answer = error.reply.as_failure()
+            answer = failure(error.reply)
             return answer if answer.outcome is not Outcome.UNKNOWN else not_sent(str(error), answer.reply)
         if tool is None:
             return refused("The MCP server does not list this tool.")
@@ -89,7 +89,7 @@ class Settings(Destination):
         try:
             response = await upstream.call(tool, call.arguments, outgoing.key)
         except calls.NoReply as error:
-            return error.as_failure()
+            return failure(error)
         return _failure(response) if response.result is None else self._outcome(response.result)
 
     def _outcome(self, result: JsonObject) -> Answer:
@@ -125,5 +125,5 @@ def _failure(response: Response) -> Answer:
     is_turned_away = reply.status in _BEFORE_ANY_TOOL or (reply.status >= 400 and not response.is_error)
     # A 404 may also be a session that ended while the tool ran.
     if is_turned_away and reply.status != 404:
-        return reply.as_failure()
+        return failure(reply)
     return unknown(f"The MCP server answered {reply.status}, with no result.", reply.excerpt)

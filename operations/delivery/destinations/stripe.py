@@ -19,7 +19,7 @@ from operations.base.values import JsonObject
 from operations.catalog.routes import LookupTerms
 from operations.core.proposal import Amount
 from operations.delivery.addresses import Address
-from operations.delivery.answers import Answer, Outcome, accepted, refused, unknown
+from operations.delivery.answers import Answer, Outcome, accepted, failure, refused, unknown
 from operations.delivery.destination import Destination, LookupSpec, Outgoing, Timeout, body_with
 
 T = TypeVar("T")
@@ -133,7 +133,7 @@ class Settings(Destination):
         try:
             reply = await self._call(session, "POST", "", deadline, headers, order.form(outgoing.key))
         except calls.NoReply as error:
-            return error.as_failure()
+            return failure(error)
         if not 200 <= reply.status < 300:
             return _failure(reply)
         try:
@@ -202,7 +202,7 @@ def _is_replay(reply: calls.Reply) -> bool:
 def _failure(reply: calls.Reply) -> Answer:
     if reply.status == 400 and b'"idempotency_error"' in reply.body:
         return unknown("Stripe has had another request under this key, and that may have made a refund.", reply.excerpt)
-    answer = reply.as_failure()
+    answer = failure(reply)
     if _is_replay(reply):
         return dataclasses.replace(answer, detail=f"Stripe repeated the {reply.status} of an earlier attempt.")
     return answer
