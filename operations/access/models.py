@@ -3,6 +3,7 @@ from uuid import uuid4
 import pgtrigger
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
+from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 
 from operations.base import clock
@@ -54,6 +55,10 @@ class Principal(models.Model):
 
     class Meta:
         db_table = "principal"
+        indexes = [
+            models.Index(name="principal_by_kind", fields=["tenant", "kind", "handle"]),
+            GinIndex(name="principal_by_role", fields=["roles"]),
+        ]
         constraints = [
             models.UniqueConstraint(name="one_principal_for_a_handle", fields=["tenant", "handle"]),
             # Otherwise one human could be two votes of a quorum.
@@ -64,8 +69,8 @@ class Principal(models.Model):
 
 class Delegation(models.Model):
     id = models.UUIDField(primary_key=True, default=uuid4)
-    tenant = models.ForeignKey(Tenant, models.PROTECT)
-    agent = models.ForeignKey(Principal, models.PROTECT, related_name="+")
+    tenant = models.ForeignKey(Tenant, models.PROTECT, db_index=False)
+    agent = models.ForeignKey(Principal, models.PROTECT, related_name="+", db_index=False)
     principal = models.ForeignKey(Principal, models.PROTECT, related_name="delegations")
     issuer = models.TextField()
     tools = ArrayField(models.TextField())
@@ -79,6 +84,10 @@ class Delegation(models.Model):
 
     class Meta:
         db_table = "delegation"
+        indexes = [
+            models.Index(name="delegation_newest", fields=["tenant", "created_at", "id"]),
+            models.Index(name="delegation_by_agent", fields=["agent", "created_at"]),
+        ]
 
 
 class Token(models.Model):
