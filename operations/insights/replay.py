@@ -1,6 +1,8 @@
 """Runs contracts over past proposals, with the facts as they were then. It sends nothing and changes nothing."""
 
 import multiprocessing
+import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -69,13 +71,24 @@ def _compare_in_child(size: int, text: str) -> _Compared:
     return _compare(_inherited[0], size, text)
 
 
+def _end_with_parent() -> None:
+    """Or a child of a killed command would wait for work for ever, with the command's connections and locks."""
+
+    def wait() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()
+
+
 def _compare_all(candidate: Candidate, batches: Iterable[tuple[int, str]], processes: int) -> Iterator[_Compared]:
     if processes == 1:
         yield from (_compare(candidate, *batch) for batch in batches)
         return
     # Compiled expressions cannot be pickled, so the children inherit them. They never use the database.
     _inherited[:] = [candidate]
-    with ProcessPoolExecutor(processes, multiprocessing.get_context("fork")) as pool:
+    with ProcessPoolExecutor(processes, multiprocessing.get_context("fork"), _end_with_parent) as pool:
         running: deque[Future[_Compared]] = deque()
         for batch in batches:
             running.append(pool.submit(_compare_in_child, *batch))
