@@ -10,6 +10,8 @@ from django.db.models import Func, Q
 from operations.lifecycle import LEASED, UNFINISHED, WAITING, State
 
 WORDS_AS_VECTOR = "array_to_tsvector(array_remove(string_to_array(words, ' '), ''))"
+# A person has approved or declined it.
+DECIDED = ~Q(approvals=[]) | Q(reason__code="declined")
 
 
 def _among(*states: State) -> Q:
@@ -63,6 +65,14 @@ class OperationRow(models.Model):
             models.Index(name="operation_newest", fields=["tenant_id", "id"]),
             models.Index(name="operation_by_state", fields=["tenant_id", "state", "id"]),
             models.Index(name="operation_by_principal", fields=["tenant_id", "principal", "id"]),
+            models.Index(name="operation_by_agent", fields=["tenant_id", "agent", "id"]),
+            models.Index(name="operation_by_tool", fields=["tenant_id", "tool", "id"]),
+            models.Index(name="operation_decided", fields=["tenant_id", "id"], condition=DECIDED),
+            models.Index(
+                name="operation_inbox_by_tool",
+                fields=["tenant_id", "tool", "expires_at", "id"],
+                condition=_among(State.AWAITING_APPROVAL),
+            ),
             models.Index(
                 name="operation_inbox",
                 fields=["tenant_id", "expires_at", "id"],

@@ -48,7 +48,7 @@ def _edit(request: PageRequest, listing: Listing, preview: Preview, digest: str)
         then = choices.choices_of(request.caller, trial, preview.now)
         is_idle = trial.proposal.arguments != operation.proposal.arguments and _request(trial) == _request(operation)
         return draw("approvals/check.html", trial=trial, edits=edits, then=then, is_idle=is_idle)
-    revised = revising.revise(request.caller, operation.id, digest=digest, arguments=form.arguments)
+    revised = revising.revise(request.caller, operation.id, digest=digest, arguments=form.arguments, as_tried=trial)
     return _saved(request, listing, operation, revised)
 
 

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 from uuid import UUID
 
 from django import forms
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.utils.functional import cached_property
 
 from operations.access.matrix import Right
@@ -17,7 +17,7 @@ from operations.core import search, visibility
 from operations.core.operation import Operation
 from operations.core.store import reads
 from operations.lifecycle import State
-from operations.models import OperationRow
+from operations.models import DECIDED, OperationRow
 from operations.views import lists, waiting
 from operations.views.activity.filters import SEARCH_CHARACTERS, tools_of
 from operations.views.frame import PageRequest
@@ -93,7 +93,7 @@ class Listing:
         if tab is not Tab.DECIDED:
             return self._waiting[tab].order_by("expires_at", "id")
         recent = visibility.visible(self.caller).filter(id__gte=lists.first_id_at(clock.now() - DECIDED_WITHIN))
-        decided = recent.filter(~Q(approvals=[]) | Q(reason__code="declined"))
+        decided = recent.filter(DECIDED)
         return decided.exclude(state=State.AWAITING_APPROVAL).order_by("-id")
 
     @property

@@ -1,7 +1,6 @@
 """Changes or withdraws an operation that has not been sent."""
 
 from collections.abc import Collection
-from functools import partial
 from uuid import UUID
 
 from operations.access.callers import Caller
@@ -36,10 +35,24 @@ def why_not_reviser(caller: Caller, operation: Operation) -> str | None:
     return signers.why_not_approver(caller, operation)
 
 
-def revise(caller: Caller, operation_id: UUID, *, digest: str, arguments: JsonObject) -> Operation:
-    """Make a new version, which is checked from the start and under the proposer's authority."""
+def revise(
+    caller: Caller, operation_id: UUID, *, digest: str, arguments: JsonObject, as_tried: Operation | None = None
+) -> Operation:
+    """Make a new version, which is checked from the start and under the proposer's authority.
+
+    With what `try_revision` gave, nothing is written unless the result is the same.
+    """
     arguments = normalised(arguments)
-    return visibility.act_on(caller, operation_id, partial(_revise, digest=digest, arguments=arguments))
+
+    def decide(caller: Caller, change: Change, situation: Situation) -> None:
+        _revise(caller, change, situation, digest, arguments)
+        if as_tried and (as_tried.state, as_tried.proposal.digest) != (
+            change.operation.state,
+            change.operation.proposal.digest,
+        ):
+            raise Conflict("Something that the edit depends on has just changed. Try it again.", code="stale")
+
+    return visibility.act_on(caller, operation_id, decide)
 
 
 def try_revision(caller: Caller, operation_id: UUID, *, digest: str, arguments: JsonObject) -> Operation:

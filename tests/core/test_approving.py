@@ -1,7 +1,8 @@
 import pytest
 
+from operations.base.errors import Conflict
 from operations.catalog.configuration import PauseScope
-from operations.core import pauses
+from operations.core import pauses, revising
 from operations.delivery import dispatch
 from tests.cast import later, sweep, work
 
@@ -103,6 +104,15 @@ class TestRevising:
     def test_an_edit_that_alters_nothing_keeps_approvals(self, harbor):
         same = harbor.agent.revise(harbor.sam.approve(harbor.refund(9000)))
         assert (same["state"], same["version"], statuses(same)) == ("ready", 1, [("sam", 1, "valid")])
+
+    def test_an_edit_that_would_now_end_otherwise_than_it_was_tried_is_not_saved(self, harbor):
+        refund, sam = harbor.stored(harbor.refund(9000)), harbor.caller("sam")
+        edit = {"digest": refund.proposal.digest, "arguments": harbor.arguments(20_000)}
+        trial = revising.try_revision(sam, refund.id, **edit)
+        harbor.order("ORD-1", paid_cents=10_000)
+        with pytest.raises(Conflict):
+            revising.revise(sam, refund.id, **edit, as_tried=trial)
+        assert harbor.sam.get({"id": refund.id})["version"] == 1
 
     def test_a_narrower_delegation_cannot_borrow_a_wider_one(self, harbor):
         narrow = harbor.delegate("storefront", "support-bot", "dana", [harbor.TOOL], max_amount=1)
