@@ -83,15 +83,11 @@ class Listing:
         return [(tab, label, self._query(view=tab), counts.get(tab, "")) for tab, label in labels.items()]
 
     def counts(self) -> dict[str, str]:
-        return {tab: lists.tally(rows) for tab, rows in self._waiting.items()}
-
-    @cached_property
-    def _waiting(self) -> dict[Tab, QuerySet[OperationRow]]:
-        return {Tab.MINE: waiting.needing(self.caller), Tab.ALL: waiting.waiting(self.caller)}
+        return {Tab.MINE: waiting.needing_count(self.request), Tab.ALL: lists.tally(waiting.waiting(self.caller))}
 
     def _under(self, tab: Tab) -> QuerySet[OperationRow]:
         if tab is not Tab.DECIDED:
-            return self._waiting[tab].order_by("expires_at", "id")
+            return (waiting.needing if tab is Tab.MINE else waiting.waiting)(self.caller).order_by("expires_at", "id")
         recent = visibility.visible(self.caller).filter(id__gte=lists.first_id_at(clock.now() - DECIDED_WITHIN))
         decided = recent.filter(DECIDED)
         return decided.exclude(state=State.AWAITING_APPROVAL).order_by("-id")

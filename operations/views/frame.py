@@ -4,9 +4,10 @@ The tenant is in the address and not in the session, so a form in one tab cannot
 """
 
 from collections.abc import Callable
-from functools import partial, wraps
+from functools import lru_cache, partial, wraps
 from typing import Any
 from urllib.parse import urlsplit, urlunsplit
+from uuid import UUID, uuid4
 
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed
@@ -32,14 +33,25 @@ class PageRequest(HttpRequest):
     principal: Principal
     caller: Caller
     configuration: Configuration
+    needing_count: str
 
 
 View = Callable[..., HttpResponseBase]
+_ANY_ID = uuid4()
 
 
 def to(request: PageRequest, name: str, *args: object) -> str:
     """The address of a page in the request's tenant."""
-    return reverse(name, args=(request.configuration.slug, *args))
+    if len(args) == 1 and isinstance(args[0], UUID):  # A list has a link on each row, and `reverse` is slow.
+        return _address(name, request.configuration.slug, _ANY_ID).replace(str(_ANY_ID), str(args[0]))
+    return (
+        reverse(name, args=(request.configuration.slug, *args)) if args else _address(name, request.configuration.slug)
+    )
+
+
+@lru_cache(maxsize=4096)
+def _address(name: str, *args: object) -> str:
+    return reverse(name, args=args)
 
 
 def admin_of(request: PageRequest, reason: str = "") -> Admin:

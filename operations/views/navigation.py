@@ -1,9 +1,6 @@
 """The frame's links and banners."""
 
-from contextlib import suppress
 from dataclasses import dataclass
-
-from django.urls import NoReverseMatch
 
 from operations.access.matrix import Area, Right
 from operations.access.models import Tenant
@@ -14,7 +11,6 @@ from operations.views import lists, waiting
 from operations.views.frame import PageRequest, to
 
 _WORK = [("Inbox", "approvals:inbox"), ("Manual review", "reviews:queue"), ("Activity", "activity:list")]
-_COUNTED = {"approvals:inbox": waiting.needing, "reviews:queue": waiting.in_review}
 _ADMIN = [
     ("Permissions", "permissions:matrix", {Area.ACCESS, Area.AUDIT}),
     ("People and agents", "people:list", {Area.ACCESS, Area.DELEGATIONS}),
@@ -58,9 +54,10 @@ def navigation(request: PageRequest) -> Navigation:
 
 
 def _links(request: PageRequest, pages: list[tuple[str, str]]) -> list[Link]:
-    links = []
-    for label, name in pages:
-        with suppress(NoReverseMatch):
-            count = lists.tally(_COUNTED[name](request.caller)) if name in _COUNTED else ""
-            links.append(Link(label, to(request, name), name.partition(":")[0], count))
-    return links
+    return [Link(label, to(request, name), name.partition(":")[0], _count(request, name)) for label, name in pages]
+
+
+def _count(request: PageRequest, name: str) -> str:
+    if name == "approvals:inbox":
+        return waiting.needing_count(request)
+    return lists.tally(waiting.in_review(request.caller)) if name == "reviews:queue" else ""

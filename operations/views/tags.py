@@ -1,5 +1,6 @@
 """Tags and filters that every template has."""
 
+import html
 import json
 import re
 from collections.abc import Sequence
@@ -39,6 +40,9 @@ def navigation_tag(context: template.Context) -> navigation.Navigation:
 
 
 def _marked(value: object, keep: str) -> SafeString:
+    if type(value) is str and value.isascii() and value.isprintable():
+        return SafeString(html.escape(value))
+
     def mark(match: re.Match[str]) -> str:
         shown = text.reveal(match[0], keep=keep)
         return shown if shown == match[0] else f'<span class="unseen">{shown}</span>'
@@ -49,7 +53,7 @@ def _marked(value: object, keep: str) -> SafeString:
 @register.filter
 def line(value: object) -> SafeString:
     """Outside text that should be one line, with every invisible character shown."""
-    return mark_safe(f"<bdi>{_marked(value, keep='')}</bdi>")
+    return SafeString(f"<bdi>{_marked(value, keep='')}</bdi>")
 
 
 @register.filter
@@ -74,7 +78,8 @@ def when(moment: datetime | None) -> str:
     if moment is None:
         return ""
     local = timezone.localtime(moment)
-    return format_html('<time datetime="{}">{} {}</time>', moment.isoformat(), local.day, f"{local:%b %Y, %H:%M %Z}")
+    shown = html.escape(f"{local.day} {local:%b %Y, %H:%M %Z}")
+    return SafeString(f'<time datetime="{moment.isoformat()}">{shown}</time>')
 
 
 @register.filter
@@ -94,13 +99,8 @@ def distance(moment: datetime) -> str:
         each for each in ((86400, "d"), (3600, "h"), (60, "min"), (1, "s")) if seconds >= 2 * each[0] or each[0] == 1
     )
     local = timezone.localtime(moment)
-    return format_html(
-        '<time datetime="{}" title="{}">{} {}</time>',
-        moment.isoformat(),
-        f"{local:%d %b %Y, %H:%M %Z}",
-        seconds // size,
-        unit,
-    )
+    title = html.escape(f"{local:%d %b %Y, %H:%M %Z}")
+    return SafeString(f'<time datetime="{moment.isoformat()}" title="{title}">{seconds // size} {unit}</time>')
 
 
 @register.simple_tag
@@ -112,7 +112,8 @@ def badge(operation: Operation) -> SafeString:
 @register.simple_tag
 def flags(operation: Operation) -> SafeString:
     """What a row of a list must say besides the status."""
-    return format_html_join(" ", '<span class="tag {}">{}</span>', ((f.tone, f.label) for f in status.flags(operation)))
+    shown = [(flag.tone, flag.label) for flag in status.flags(operation)]
+    return format_html_join(" ", '<span class="tag {}">{}</span>', shown) if shown else SafeString()
 
 
 @register.simple_tag(takes_context=True)

@@ -9,6 +9,8 @@ from operations.base import clock
 from operations.core import visibility
 from operations.lifecycle import State
 from operations.models import OperationRow
+from operations.views import lists
+from operations.views.frame import PageRequest
 
 # A digest binds its version, so an approval of this version is one of this digest.
 _SIGNERS = """jsonb_path_query_array(
@@ -37,6 +39,13 @@ def needing(caller: Caller) -> QuerySet[OperationRow]:
     unsigned = _sql(f"approvals = '[]' OR NOT {_SIGNERS} ? %s", me)
     asked = (for_others | for_me) & impartial & short_of_quorum | Q(principal=me, needs_consent=True)
     return waiting(caller).filter(asked & unsigned)
+
+
+def needing_count(request: PageRequest) -> str:
+    """The navigation and the inbox both show it."""
+    if not hasattr(request, "needing_count"):
+        request.needing_count = lists.tally(needing(request.caller))
+    return request.needing_count
 
 
 def _on_tools(caller: Caller, *rights: Right) -> Q:
