@@ -1,13 +1,12 @@
 """What a reviewer does on the way to a finding: take a case, keep notes, and ask the destination again."""
 
-from datetime import timedelta
 from uuid import UUID
 
 from django.db import connection, transaction
 from msgspec.structs import replace
 
 from operations.access.callers import Caller
-from operations.base import calls, clock
+from operations.base import calls, clock, limits
 from operations.base.errors import Conflict, Invalid
 from operations.catalog.configuration import Configuration, configuration_for
 from operations.catalog.routes import Route
@@ -19,8 +18,6 @@ from operations.delivery import addresses, errands, reports
 from operations.delivery.reconciliation import Inquiry
 from reviews.findings import add_entry, must_review
 from reviews.models import ReviewCase
-
-LONGEST_CHECK = timedelta(seconds=30)
 
 
 def take(caller: Caller, operation_id: UUID, *, from_another: bool = False) -> Operation:
@@ -80,7 +77,7 @@ def check_again(caller: Caller, operation_id: UUID) -> Operation:
         raise Conflict(objection, code="no_lookup")
     operation = _enter(caller, operation_id, "check_requested")
     route = _as_trusted(configuration.routes[operation.destination], operation)
-    deadline = clock.now() + min(route.timeout, LONGEST_CHECK)
+    deadline = clock.now() + min(route.timeout, limits.LONGEST_REVIEWERS_CHECK)
     inquiry = Inquiry(operation, route, operation.outgoing_key(configuration.slug), deadline)
     errand = errands.looking_up(inquiry)
     if not connection.in_atomic_block:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from operations.access.callers import Caller
 from operations.access.matrix import Right
 from operations.audit.models import Event
+from operations.base import limits
 from operations.base.errors import Conflict, Forbidden, Invalid, TooMany
 from operations.base.values import JsonObject
 from operations.catalog.configuration import Configuration
@@ -18,8 +19,6 @@ from operations.core.revising import expect
 from operations.core.store.reads import Situation
 from operations.core.verdict import strongest_first
 from operations.lifecycle import Move, State
-
-ENTRIES_IN_A_CASE = 1_000
 
 
 class Finding(StrEnum):
@@ -77,8 +76,8 @@ def resolve(
 def add_entry(change: Change, event: str, *, effect: str = "none", detail: JsonObject | None = None) -> None:
     """A reviewer's event that leaves the case open."""
     theirs = Event.objects.filter(subject=change.operation.id, before=State.MANUAL_REVIEW, after=State.MANUAL_REVIEW)
-    if theirs.count() >= ENTRIES_IN_A_CASE:
-        raise TooMany(f"A case holds at most {ENTRIES_IN_A_CASE:,} notes and checks. It can still be settled.")
+    if theirs.count() >= limits.ENTRIES_IN_A_CASE:
+        raise TooMany(f"A case holds at most {limits.ENTRIES_IN_A_CASE:,} notes and checks. It can still be settled.")
     change.note(event, effect=effect, detail=detail)
 
 

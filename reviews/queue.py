@@ -15,9 +15,8 @@ from operations.core.operation import Operation
 from operations.core.store import reads
 from operations.lifecycle import State
 from operations.models import OperationRow
+from operations.views import lists
 from reviews.models import ReviewCase
-
-PAGE = 50
 
 
 class Order(StrEnum):
@@ -67,7 +66,7 @@ def being_checked(caller: Caller) -> QuerySet[OperationRow]:
     return _open_to(caller).filter(state__in=(State.FAILED_UNKNOWN, State.RECONCILING))
 
 
-def page(caller: Caller, order: Order, whose: Whose, after: UUID | None = None, size: int = PAGE) -> Page:
+def page(caller: Caller, order: Order, whose: Whose, after: UUID | None = None, size: int = lists.PAGE_ROWS) -> Page:
     rows = waiting(caller, whose)
     if order is Order.AGE:
         rows = rows.filter(id__gt=after or UUID(int=0)).order_by("id")

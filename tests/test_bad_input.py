@@ -154,7 +154,7 @@ def test_a_plain_field_is_read_as_cel_reads_it(record, path):
     assert result(path) == result(f"({path})")
 
 
-@given(st.integers(1, clock.LONGEST // timedelta(milliseconds=1)))
+@given(st.integers(1, limits.LONGEST_DURATION // timedelta(milliseconds=1)))
 def test_a_duration_is_stored_in_a_form_that_reads_back(milliseconds):
     length = timedelta(milliseconds=milliseconds)
     assert clock.parse_duration(clock.format_duration(length)) == length

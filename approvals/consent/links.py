@@ -21,8 +21,7 @@ from operations.core.revising import expect
 from operations.core.store import reads
 from operations.lifecycle import State
 
-LIFETIME = timedelta(minutes=15)
-LONGEST_LIFETIME = timedelta(hours=24)
+USUAL_LIFETIME = timedelta(minutes=15)
 _SALT = "countersign.consent"
 
 
@@ -99,7 +98,7 @@ def _customer_of(operation: Operation) -> Principal:
     customer, handle = caller_of(principal), principal.handle
     if objection := signers.why_not_signer(customer, operation):
         raise Forbidden(f"The approval of {handle} would not count. They would be told: {objection}")
-    if any(right not in (Right.PROPOSE, Right.APPROVE_OWN) for _, right in customer.matrix.grants(principal.roles)):
+    if not customer.matrix.suits_a_customer(principal.roles):
         raise Forbidden(f"{handle} has rights beyond propose and approve_own, so must sign in to decide.")
     if principal.user_id is not None:
         raise Forbidden(f"{handle} has an account, so must sign in to decide.")

@@ -5,12 +5,12 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from approvals.notifications.news import News, Topic
+from operations.base import limits
 from operations.base.specs import Code, Spec
 from operations.catalog import integrations
 from operations.catalog.models import Integration
 
 SECTION = "channels"
-TIMEOUT_S = 10
 
 
 class ChannelSpec(Spec):
@@ -46,4 +46,6 @@ def post(url: str, title: str, body: str) -> bool:
     import apprise
 
     # Undeclared, the body would be taken for Markdown, and Slack's mentions and links in it would be live.
-    return bool(apprise.Apprise(service_at(url)).notify(body, title, body_format="text", timeout=TIMEOUT_S))
+    return bool(
+        apprise.Apprise(service_at(url)).notify(body, title, body_format="text", timeout=limits.CHAT_TIMEOUT_SECONDS)
+    )

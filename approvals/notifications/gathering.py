@@ -72,7 +72,9 @@ def _turn(tenant_id: int) -> bool:
         Cursor.objects.get_or_create(tenant_id=tenant_id, defaults={"seal": _starting_point(tenant_id)})
     if (cursor := Cursor.objects.select_for_update(skip_locked=True).filter(tenant_id=tenant_id).first()) is None:
         return False
-    links, due = _next_links(cursor), _due_reminders(tenant_id)
+    links, cursor.seal = seals.links_after(tenant_id, cursor.seal, _EVENTS_AT_ONCE)
+    cursor.save()
+    due = _due_reminders(tenant_id)
     found = list(dict.fromkeys([*_newsworthy(links), *due]))
     for start in range(0, len(found), _OPERATIONS_AT_ONCE):
         _file(current_configuration(tenant_id), found[start : start + _OPERATIONS_AT_ONCE])
@@ -82,18 +84,6 @@ def _turn(tenant_id: int) -> bool:
 def _starting_point(tenant_id: int) -> int:
     old = Seal.objects.filter(tenant_id=tenant_id, at__lt=clock.now() - LOOK_BACK)
     return old.order_by("-number").values_list("number", flat=True).first() or 0
-
-
-def _next_links(cursor: Cursor) -> list[seals.Link]:
-    unread = Seal.objects.filter(tenant_id=cursor.tenant_id, number__gt=cursor.seal)
-    links: list[seals.Link] = []
-    for number, packed in unread.order_by("number").values_list("number", "links").iterator(chunk_size=20):
-        cursor.seal = number
-        links += seals.unpack(packed)
-        if len(links) >= _EVENTS_AT_ONCE:
-            break
-    cursor.save()
-    return links
 
 
 def _newsworthy(links: list[seals.Link]) -> Iterator[Found]:

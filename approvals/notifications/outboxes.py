@@ -7,13 +7,12 @@ from django.db import transaction
 
 from approvals.models import Outbox
 from approvals.notifications.news import Digest, Recipient, Way, merged
-from operations.base import clock
+from operations.base import clock, limits
 
 QUIET = timedelta(seconds=4)
 LONGEST_GATHERING = timedelta(seconds=30)
 BETWEEN_MESSAGES = timedelta(minutes=1)
 LEASE = timedelta(minutes=5)
-TRIES = 10
 
 
 def add(tenant_id: int, digests: Mapping[Recipient, Digest]) -> None:
@@ -46,7 +45,7 @@ def finish(leased: Outbox, *, sent: bool | None) -> None:
     """`sent` is None where nothing was left to say."""
     if (box := Outbox.objects.select_for_update().filter(id=leased.id, due_at=leased.due_at).first()) is None:
         return
-    if sent is False and box.tries < TRIES:
+    if sent is False and box.tries < limits.NOTIFICATION_TRIES:
         box.due_at = clock.now() + BETWEEN_MESSAGES * 2 ** (box.tries - 1)
     else:
         box.taken, box.tries, box.sent_at = {}, 0, clock.now() if sent else box.sent_at

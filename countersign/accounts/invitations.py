@@ -2,7 +2,7 @@
 
 import secrets
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.conf import settings
 from django.contrib.auth.models import User
@@ -16,10 +16,8 @@ from operations.access.changes import Admin, alone, principal_named
 from operations.access.matrix import Area
 from operations.access.models import Principal
 from operations.audit.models import Event
-from operations.base import clock, values
+from operations.base import clock, limits, values
 from operations.base.errors import Conflict, Forbidden, NotFound
-
-LIFETIME = timedelta(days=7)
 
 
 @dataclass(frozen=True)
@@ -46,8 +44,13 @@ def invite(admin: Admin, handle: str, *, by_mail: bool = False) -> Link:
         Invitation.objects.update_or_create(principal=principal, defaults=terms)
         admin.log("invite", f"accounts/{handle}", email=principal.email)
     url = settings.PUBLIC_URL + reverse("accounts:invitation", args=[secret])
-    facts = {"principal": principal, "by": admin.name, "url": url, "days": LIFETIME.days}
-    return Link(principal, url, now + LIFETIME, by_mail and mail.tell([principal.email], "invitation", **facts))
+    facts = {"principal": principal, "by": admin.name, "url": url, "days": limits.INVITATION_LIFETIME.days}
+    return Link(
+        principal,
+        url,
+        now + limits.INVITATION_LIFETIME,
+        by_mail and mail.tell([principal.email], "invitation", **facts),
+    )
 
 
 def find(secret: str) -> Invitation:
@@ -85,7 +88,7 @@ def _stands(invitation: Invitation) -> bool:
     since = Event.objects.filter(
         tenant_id=principal.tenant_id, about=f"principals/{principal.handle}", at__gt=invitation.created_at
     )
-    is_fresh = clock.now() < invitation.created_at + LIFETIME and invitation.email == principal.email
+    is_fresh = clock.now() < invitation.created_at + limits.INVITATION_LIFETIME and invitation.email == principal.email
     return is_fresh and principal.active and not since.filter(event="deactivate_principal").exists()
 
 

@@ -13,7 +13,7 @@ from operations.base.specs import suggest
 from operations.base.text import reveal
 from operations.base.values import JsonObject
 from operations.base.writing import as_yaml
-from operations.catalog.floors import _HARMLESS_PREFIXES
+from operations.catalog.floors import HARMLESS_PREFIXES
 from operations.catalog.integrations import VARIABLE, Entry
 from operations.catalog.specs import ContractSpec
 from operations.delivery import vetting
@@ -89,7 +89,7 @@ def draft(tenant: str, server: str, endpoint: Endpoint, tools: list[Listed]) -> 
 def _name_for(upstream_name: str, taken: Mapping[str, object]) -> str:
     name = re.sub(r"[^a-z0-9_]+", "_", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", upstream_name).lower())
     # Nobody has checked yet that it only reads, so its name may not say so.
-    name = (name if name[:1].isalpha() and not name.startswith(_HARMLESS_PREFIXES) else f"run_{name}")[:58]
+    name = (name if name[:1].isalpha() and not name.startswith(HARMLESS_PREFIXES) else f"run_{name}")[:58]
     return next(each for each in (name, *(f"{name}_{n}" for n in range(2, len(taken) + 2))) if each not in taken)
 
 

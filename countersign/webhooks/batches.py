@@ -14,15 +14,15 @@ from django.db.models import Exists, F, OuterRef
 from countersign.webhooks import messages, schedule
 from countersign.webhooks.messages import Result
 from countersign.webhooks.models import Delivery, Status, Subscription
-from countersign.webhooks.specs import LONGEST_TIMEOUT, Webhook, WebhookSpec
-from operations.base import clock
+from countersign.webhooks.specs import Webhook, WebhookSpec
+from operations.base import clock, limits
 from operations.base.errors import Refusal
 from operations.catalog import integrations
 from operations.core.store import reads
 
 logger = logging.getLogger(__name__)
 AT_ONCE = 32
-_LEASE = LONGEST_TIMEOUT + timedelta(seconds=15)
+_LEASE = limits.LONGEST_WEBHOOK_TIMEOUT + timedelta(seconds=15)
 _OUR_FAULT = Result("Countersign met a fault of its own.")
 
 

@@ -6,9 +6,7 @@ from django.db.models import IntegerField, OuterRef, Subquery
 
 from countersign.webhooks.models import Delivery, Status, Subscription
 from countersign.webhooks.specs import SECTION
-
-PAGE = 50
-COUNTED = 999
+from operations.views import lists
 
 
 class _BoundedCount(Subquery):
@@ -17,9 +15,9 @@ class _BoundedCount(Subquery):
 
 
 def subscriptions_of(tenant_id: int) -> list[Subscription]:
-    """Each with how many deliveries are `pending` and `abandoned`, counted to one past `COUNTED`."""
+    """Each with how many deliveries are `pending` and `abandoned`, counted to one past `lists.MOST_COUNTED`."""
     own = Delivery.objects.filter(subscription=OuterRef("pk")).values("id")
-    counts = {str(each): _BoundedCount(own.filter(status=each)[: COUNTED + 1]) for each in Status}
+    counts = {str(each): _BoundedCount(own.filter(status=each)[: lists.MOST_COUNTED + 1]) for each in Status}
     del counts[Status.DELIVERED]
     rows = Subscription.objects.filter(integration__tenant_id=tenant_id, integration__section=SECTION)
     return list(rows.select_related("integration").annotate(**counts).order_by("integration__name"))
@@ -30,8 +28,10 @@ def newest(subscriptions: Sequence[Subscription], statuses: Sequence[str], befor
     if not subscriptions:
         return []
     rows = (Delivery.objects.filter(id__lt=before) if before else Delivery.objects.all()).order_by("-id")
-    first, *others = (rows.filter(subscription=s, status=each)[: PAGE + 1] for s in subscriptions for each in statuses)
-    found = list(first.union(*others, all=True).order_by("-id")[: PAGE + 1] if others else first)
+    first, *others = (
+        rows.filter(subscription=s, status=each)[: lists.PAGE_ROWS + 1] for s in subscriptions for each in statuses
+    )
+    found = list(first.union(*others, all=True).order_by("-id")[: lists.PAGE_ROWS + 1] if others else first)
     by_id = {each.pk: each for each in subscriptions}
     for delivery in found:
         delivery.subscription = by_id[delivery.subscription_id]

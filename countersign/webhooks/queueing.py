@@ -4,13 +4,12 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef
 
 from countersign.webhooks.models import Status, Subscription
-from countersign.webhooks.schedule import TRIED_FOR
 from operations.audit import seals
 from operations.audit.models import Seal
-from operations.base import clock, sql
+from operations.base import clock, limits, sql
 from operations.lifecycle import Move
 
-_SEALS_AT_ONCE = 20
+_EVENTS_AT_ONCE = 20_000
 # A revision passes through `expired` and on to a new version in one commit. That is no outcome.
 _QUEUE = f"""
 WITH queued AS (
@@ -35,12 +34,10 @@ def queue_new_events() -> None:
 
 @transaction.atomic
 def _queue(subscription: Subscription) -> None:
-    unread = Seal.objects.filter(tenant_id=subscription.integration.tenant_id, number__gt=subscription.cursor)
-    found = list(unread.order_by("number")[:_SEALS_AT_ONCE])
+    links, cursor = seals.links_after(subscription.integration.tenant_id, subscription.cursor, _EVENTS_AT_ONCE)
     # Of several workers, the one that moves the cursor queues the events.
-    if Subscription.objects.filter(pk=subscription.pk, cursor=subscription.cursor).update(cursor=found[-1].number):
-        links, now = [link for seal in found for link in seals.unpack(seal.links)], clock.now()
+    if Subscription.objects.filter(pk=subscription.pk, cursor=subscription.cursor).update(cursor=cursor):
+        now = clock.now()
+        gives_up_at = now + limits.WEBHOOK_TRIED_FOR
         subjects, numbers = [link.subject for link in links], [link.number for link in links]
-        sql.value(
-            _QUEUE, subscription.pk, now, now + TRIED_FOR, subjects, numbers, subscription.events, subscription.tools
-        )
+        sql.value(_QUEUE, subscription.pk, now, gives_up_at, subjects, numbers, subscription.events, subscription.tools)

@@ -6,11 +6,8 @@ from datetime import timedelta
 from django.db import connection, transaction
 
 from countersign.webhooks.models import Delivery, Status, Subscription
-from operations.base import clock
+from operations.base import clock, limits
 
-TRIED_FOR = timedelta(days=3)
-KEPT_FOR = timedelta(days=30)
-LONGEST_RETRY_AFTER_S = 3600
 _DELAYS_S = (5, 60, 300, 1800, 7200, 18_000, 36_000)
 _LONGEST_REST_S = 30
 
@@ -25,7 +22,7 @@ def rest_after(failures: int, retry_after_s: float) -> timedelta:
 
 
 def _at_least(seconds: float, retry_after_s: float) -> timedelta:
-    return timedelta(seconds=max(seconds, min(retry_after_s, LONGEST_RETRY_AFTER_S)))
+    return timedelta(seconds=max(seconds, min(retry_after_s, limits.LONGEST_RETRY_AFTER_SECONDS)))
 
 
 @transaction.atomic
@@ -35,4 +32,4 @@ def tidy() -> None:
         connection.cursor().execute("SET LOCAL enable_seqscan = on")
         now = clock.now()
         Delivery.objects.filter(status=Status.PENDING, gives_up_at__lt=now).update(status=Status.ABANDONED)
-        Delivery.objects.filter(gives_up_at__lt=now + TRIED_FOR - KEPT_FOR).delete()
+        Delivery.objects.filter(gives_up_at__lt=now + limits.WEBHOOK_TRIED_FOR - limits.WEBHOOK_LOG_KEPT_FOR).delete()

@@ -8,13 +8,13 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from operations.base import limits
 from operations.base.requests import check_url
-from operations.base.specs import Code, Period, Spec
+from operations.base.specs import Code, Period, Spec, at_most
 from operations.catalog.integrations import Entry
 from operations.delivery.addresses import Address
 
 SECTION = "webhooks"
-LONGEST_TIMEOUT = timedelta(seconds=30)
 
 Reached = Literal["completed", "failed", "rejected", "expired", "cancelled", "manual_review", "awaiting_approval"]
 
@@ -23,12 +23,6 @@ def _fixed(url: str) -> str:
     if "{{" in url:
         raise ValueError("a webhook has one address for every operation. Remove the {{ }}")
     return check_url(url)
-
-
-def _short(timeout: timedelta) -> timedelta:
-    if timeout > LONGEST_TIMEOUT:
-        raise ValueError(f"write a time-out of at most {LONGEST_TIMEOUT.seconds}s")
-    return timeout
 
 
 def is_a_secret(text: str) -> bool:
@@ -49,7 +43,7 @@ class WebhookSpec(Spec):
         "manual_review",
     ]
     tools: Annotated[list[Code], Field(min_length=1)] | None = None
-    timeout: Annotated[Period, AfterValidator(_short)] = timedelta(seconds=15)
+    timeout: Annotated[Period, at_most(limits.LONGEST_WEBHOOK_TIMEOUT)] = timedelta(seconds=15)
 
     def signing_secrets(self) -> list[str]:
         return [each for each in (self.secret, self.previous_secret) if each]

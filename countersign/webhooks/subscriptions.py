@@ -3,12 +3,11 @@
 from django.db import transaction
 
 from countersign.webhooks.models import Delivery, Status, Subscription
-from countersign.webhooks.schedule import TRIED_FOR
 from countersign.webhooks.specs import SECTION, WebhookSpec
 from operations.access.changes import Admin
 from operations.access.matrix import Area
 from operations.audit import seals
-from operations.base import clock
+from operations.base import clock, limits
 from operations.base.errors import NotFound
 from operations.catalog.models import Integration
 
@@ -34,7 +33,7 @@ def try_again(admin: Admin, name: str, delivery_id: int | None = None) -> int:
     _wake(found)
     rows, now = Delivery.objects.filter(subscription=found), clock.now()
     rows = rows.filter(id=delivery_id) if delivery_id else rows.filter(status__in=[Status.PENDING, Status.ABANDONED])
-    count = rows.update(status=Status.PENDING, due_at=now, gives_up_at=now + TRIED_FOR)
+    count = rows.update(status=Status.PENDING, due_at=now, gives_up_at=now + limits.WEBHOOK_TRIED_FOR)
     admin.log("retry_webhook", f"{SECTION}/{name}", deliveries=count)
     return count
 

@@ -10,6 +10,7 @@ from countersign.webhooks.models import Status
 from operations.access.changes import Admin
 from operations.access.matrix import Area
 from operations.base.errors import Refusal
+from operations.views import lists
 from operations.views.frame import PageRequest, page, to
 
 _LARGEST_ID = 2**63 - 1
@@ -36,11 +37,11 @@ def delivery_log(request: PageRequest) -> HttpResponse:
     found = log.newest(chosen, [asked["status"]] if asked["status"] else list(Status), asked["before"])
     facts = {
         "webhooks": webhooks,
-        "deliveries": found[: log.PAGE],
-        "older": found[log.PAGE - 1].id if len(found) > log.PAGE else None,
+        "deliveries": found[: lists.PAGE_ROWS],
+        "older": found[lists.PAGE_ROWS - 1].id if len(found) > lists.PAGE_ROWS else None,
         "asked": asked,
         "tabs": _TABS.items(),
-        "counted": log.COUNTED,
+        "counted": lists.MOST_COUNTED,
     }
     return render(request, "webhooks/log.html", facts)
 

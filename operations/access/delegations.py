@@ -10,14 +10,13 @@ from pydantic import Field
 from operations.access import tokens
 from operations.access.callers import Kind
 from operations.access.changes import Admin
-from operations.access.matrix import Area, Right, load_matrix
+from operations.access.matrix import Area, load_matrix
 from operations.access.models import Delegation, Principal
 from operations.access.principals import Handle, check_roles
 from operations.base import clock, limits
 from operations.base.errors import Forbidden, Mistake, NotFound
 from operations.base.specs import Label, Period, Spec
 
-_CUSTOMERS_RIGHTS = {Right.PROPOSE, Right.APPROVE_OWN}
 _IN_MINOR_UNITS = "For each operation, in minor units."
 
 
@@ -73,7 +72,7 @@ def _add_person_if_new(admin: Admin, handle: str, roles: list[str]) -> None:
     check_roles(admin.tenant_id, roles)
     matrix = load_matrix(admin.tenant_id)
     for name in roles:
-        if matrix.roles[name].manage or not matrix.roles[name].rights() <= _CUSTOMERS_RIGHTS:
+        if not matrix.suits_a_customer([name]):
             raise Forbidden(f"A delegation may give only roles limited to propose and approve_own, and {name} is not.")
     entry = {"kind": Kind.PERSON, "roles": roles}
     if Principal.objects.get_or_create(tenant_id=admin.tenant_id, handle=handle, defaults=entry)[1]:

@@ -59,6 +59,10 @@ class Matrix:
     def areas(self, roles: Iterable[str]) -> set[Area]:
         return {area for role in self._held(roles) for area in role.manage}
 
+    def suits_a_customer(self, roles: Iterable[str]) -> bool:
+        """Whether these roles let their holder do no more than ask for things, and approve what was asked for them."""
+        return all(right in (Right.PROPOSE, Right.APPROVE_OWN) for _, right in self.grants(roles))
+
     def roles_with(self, right: Right, tool: str) -> list[str]:
         return [name for name in self.roles if self.allows([name], right, tool)]
 

@@ -9,9 +9,8 @@ from operations.access.changes import Admin, configuring
 from operations.access.matrix import Area
 from operations.access.models import FOREVER, Tenant
 from operations.base.clock import parse_duration
+from operations.base.limits import SHORTEST_RETENTION_DAYS
 from operations.base.specs import Label, Spec
-
-SHORTEST_RETENTION_DAYS = 1
 
 
 def _is_a_zone(name: str) -> str:

@@ -12,6 +12,7 @@ from operations.audit.models import Event, Seal, Unsealed
 from operations.base import clock, sql, values
 
 _LINK = struct.Struct(">16si32s")
+LINK_BYTES = _LINK.size
 _ROWS_AT_ONCE = 2000
 _SEALER_LOCK = 0x5EA1
 
@@ -32,6 +33,18 @@ def head_after(previous_head: str, links: bytes | memoryview) -> str:
 
 def latest(tenant_id: int) -> Seal | None:
     return Seal.objects.filter(tenant_id=tenant_id).defer("links").order_by("-number").first()
+
+
+def links_after(tenant_id: int, cursor: int, enough: int) -> tuple[list[Link], int]:
+    """Read the feed, in whole seals, until there are enough links. Gives them and the cursor to go on from."""
+    unread = Seal.objects.filter(tenant_id=tenant_id, number__gt=cursor).order_by("number")
+    links: list[Link] = []
+    for number, packed in unread.values_list("number", "links").iterator(chunk_size=20):
+        cursor = number
+        links += unpack(packed)
+        if len(links) >= enough:
+            break
+    return links, cursor
 
 
 def events_of(links: list[Link]) -> dict[tuple[UUID, int], Event]:
@@ -67,6 +80,6 @@ def _seal(tenant_id: int, links: bytes) -> None:
         number=last.number + 1,
         at=clock.now(),
         links=links,
-        events_so_far=last.events_so_far + len(links) // _LINK.size,
+        events_so_far=last.events_so_far + len(links) // LINK_BYTES,
         head=head_after(last.head, links),
     )

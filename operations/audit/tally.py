@@ -3,7 +3,8 @@
 import os
 from uuid import UUID
 
-LINK_BYTES = 52
+from operations.audit.seals import LINK_BYTES
+
 _GROUP = slice(14, 16)
 
 

@@ -15,7 +15,7 @@ from django.db import connection, transaction
 
 from operations.audit import events, seals, warrants
 from operations.audit.models import Event, Seal, Unsealed
-from operations.audit.tally import LINK_BYTES, Tally
+from operations.audit.tally import Tally
 from operations.base import values
 from operations.base.errors import Conflict, Invalid
 
@@ -79,7 +79,7 @@ def _runs(tenant_id: int) -> Iterator[tuple[Seal | None, bytes]]:
 
 
 def _whole(links: bytes | memoryview, holder: str) -> bytes:
-    if len(links) % LINK_BYTES:
+    if len(links) % seals.LINK_BYTES:
         raise Broken(f"{holder} was altered: its list of events is cut short.")
     return bytes(links)
 
@@ -123,7 +123,10 @@ def _check_seal(seal: Seal, last: Seal | None) -> None:
     number, count, head = (last.number, last.events_so_far, last.head) if last else (0, 0, "")
     if seal.number != number + 1:
         raise Broken(f"Seal {number + 1} is missing, and with it the chain from event {count + 1}.")
-    if (seals.head_after(head, seal.links), count + len(seal.links) // LINK_BYTES) == (seal.head, seal.events_so_far):
+    if (seals.head_after(head, seal.links), count + len(seal.links) // seals.LINK_BYTES) == (
+        seal.head,
+        seal.events_so_far,
+    ):
         return
     latest: dict[UUID, tuple[int, int]] = {}
     for position, link in enumerate(seals.unpack(seal.links), count + 1):

@@ -6,11 +6,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime, timedelta
 
+from operations.base import limits
+
 _stopped: ContextVar[datetime | None] = ContextVar("stopped", default=None)
 _UNITS = {"d": timedelta(days=1), "h": timedelta(hours=1), "m": timedelta(minutes=1), "s": timedelta(seconds=1)}
 _UNITS["ms"] = timedelta(milliseconds=1)
 _PART = r"(\d{1,12}(?:\.\d{1,3})?) ?(ms|[dhms]) ?"
-LONGEST = timedelta(days=3650)
 
 
 def now() -> datetime:
@@ -31,8 +32,8 @@ def parse_duration(text: str) -> timedelta:
     if not re.fullmatch(f"(?:{_PART}){{1,5}}", text, re.ASCII):
         raise ValueError("write a length of time with its unit, such as 500ms, 30s, 15m, 24h or 7d")
     seconds = sum(float(count) * _UNITS[unit].total_seconds() for count, unit in re.findall(_PART, text))
-    if seconds > LONGEST.total_seconds():
-        raise ValueError(f"write a length of time of at most {LONGEST.days}d")
+    if seconds > limits.LONGEST_DURATION.total_seconds():
+        raise ValueError(f"write a length of time of at most {limits.LONGEST_DURATION.days}d")
     if (length := timedelta(seconds=seconds)) % _UNITS["ms"]:
         raise ValueError("write a whole number of milliseconds")
     return length

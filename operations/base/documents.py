@@ -17,8 +17,6 @@ from operations.base.values import Json
 _MISTAKES_SHOWN = 50
 _TAG = "tag:yaml.org,2002:"
 _JSON_NUMBER = re.compile(r"-?(0|[1-9]\d{0,30}|[1-9]\d{0,2}(?:_\d{3}){1,9})(\.\d{1,30})?([eE][-+]\d{1,3})?", re.ASCII)
-# Of all the text in a file, with each alias counted as what it stands for.
-_CHARACTERS = 4 * limits.WORKSPACE_BYTES
 
 
 class FileMistakes(Invalid):
@@ -95,8 +93,8 @@ class _Walker:
         # Aliases let a few lines stand for billions of values, or for themselves.
         self._nodes += 1
         self._characters += len(node.value) if isinstance(node, ScalarNode) else 0
-        if self._nodes > limits.WORKSPACE_NODES or self._characters > _CHARACTERS:
-            most = f"{limits.WORKSPACE_NODES:,} values and {_CHARACTERS:,} characters"
+        if self._nodes > limits.WORKSPACE_NODES or self._characters > limits.WORKSPACE_CHARACTERS:
+            most = f"{limits.WORKSPACE_NODES:,} values and {limits.WORKSPACE_CHARACTERS:,} characters"
             raise Mistake(path[:2], f"A file may hold at most {most}, counting each use of an alias. Split it.")
         if depth > limits.NESTING:
             raise Mistake(path[:3], f"Data may be nested at most {limits.NESTING} deep.")

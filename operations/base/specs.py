@@ -88,6 +88,15 @@ def _positive(length: timedelta) -> timedelta:
     return length
 
 
+def at_most(longest: timedelta) -> AfterValidator:
+    def check(length: timedelta) -> timedelta:
+        if length > longest:
+            raise ValueError(f"write a length of time of at most {clock.format_duration(longest)}")
+        return length
+
+    return AfterValidator(check)
+
+
 Duration = Annotated[
     timedelta,
     BeforeValidator(_duration),

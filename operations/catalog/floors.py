@@ -7,7 +7,7 @@ from operations.base.specs import suggest
 from operations.catalog.schemas import Schema
 from operations.catalog.specs import ContractSpec, Effect
 
-_HARMLESS_PREFIXES = ("prepare_", "draft_", "get_")
+HARMLESS_PREFIXES = ("prepare_", "draft_", "get_")
 
 
 def shortfalls(name: str, spec: ContractSpec, schema: Schema) -> Iterator[Mistake]:
@@ -17,7 +17,7 @@ def shortfalls(name: str, spec: ContractSpec, schema: Schema) -> Iterator[Mistak
             cure = "Give every value a `type` and every object `additionalProperties: false`."
             yield Mistake(("arguments", *path), f"The schema of a tool that is {effect} must be closed. {cure}")
     if effect.is_serious:
-        if name.startswith(_HARMLESS_PREFIXES):
+        if name.startswith(HARMLESS_PREFIXES):
             yield Mistake(("effect",), f"The name {name} hides that the tool is {effect}. Name it for what it does.")
         for key in ("recipient", "message"):
             if not getattr(spec, key):

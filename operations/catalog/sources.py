@@ -9,6 +9,7 @@ from uuid import UUID
 
 from pydantic import Field
 
+from operations.base import clock, limits
 from operations.base.errors import Mistake
 from operations.base.requests import Headers, check_url
 from operations.base.specs import Duration, Spec
@@ -41,10 +42,12 @@ class Source:
     @classmethod
     def read(cls, entry: Entry) -> "Source":
         spec = SourceSpec.read(entry.filled)
-        if not timedelta(0) < spec.timeout <= timedelta(seconds=30):
-            raise Mistake(("timeout",), "A proposal waits for this. Write a time-out above zero and of at most 30s.")
-        if not timedelta(seconds=1) <= spec.max_age <= timedelta(hours=1):
-            raise Mistake(("max_age",), "Write an age from 1s to 1h.")
+        if not timedelta(0) < spec.timeout <= limits.LONGEST_SOURCE_TIMEOUT:
+            most = clock.format_duration(limits.LONGEST_SOURCE_TIMEOUT)
+            cure = f"Write a time-out above zero and of at most {most}."
+            raise Mistake(("timeout",), f"A proposal waits for this. {cure}")
+        if not timedelta(seconds=1) <= spec.max_age <= limits.LONGEST_SOURCE_AGE:
+            raise Mistake(("max_age",), f"Write an age from 1s to {clock.format_duration(limits.LONGEST_SOURCE_AGE)}.")
         owner = None if spec.owner is None else _expression("owner", spec.owner)
         return cls(entry, spec, _url(spec.url), _expression("data", spec.data), owner)
 

@@ -9,14 +9,13 @@ from operations.base import limits
 from operations.base.specs import Label, Period, Slug, Spec
 
 Quorum = Annotated[int, Field(ge=1, le=limits.QUORUM)]
-MOST_DECLINES = 100
 
 
 class FallbackTerms(Spec):
     """What makes a tool give up its autonomy."""
 
     drift: bool = False
-    declined_spot_checks: Annotated[int, Field(ge=1, le=MOST_DECLINES)] | None = None
+    declined_spot_checks: Annotated[int, Field(ge=1, le=limits.DECLINED_SPOT_CHECKS)] | None = None
     known_prompt_versions: list[Label] | None = None
 
     def is_new(self, prompt_version: str) -> bool:

@@ -7,26 +7,18 @@ from datetime import timedelta
 from typing import Annotated, Literal
 
 import aiohttp
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
+from operations.base import limits
 from operations.base.errors import Mistake
-from operations.base.specs import Duration, Period, Spec, suggest
+from operations.base.specs import Duration, Period, Spec, at_most, suggest
 from operations.base.values import JsonObject
 from operations.catalog.routes import LookupTerms
 from operations.core.proposal import Amount
 from operations.delivery.addresses import Address
 from operations.delivery.answers import Answer, unknown
 
-LONGEST_TIMEOUT = timedelta(minutes=10)
-
-
-def _bounded(timeout: timedelta) -> timedelta:
-    if timeout > LONGEST_TIMEOUT:
-        raise ValueError("write a time-out of at most 10m")
-    return timeout
-
-
-Timeout = Annotated[Period, AfterValidator(_bounded)]
+Timeout = Annotated[Period, at_most(limits.LONGEST_SEND_TIMEOUT)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +39,7 @@ class Outgoing:
 class LookupSpec(Spec):
     not_found: Literal["conclusive", "inconclusive"] = "inconclusive"
     every: Period = timedelta(seconds=10)
-    tries: Annotated[int, Field(ge=1, le=100)] = 3
+    tries: Annotated[int, Field(ge=1, le=limits.LOOKUP_TRIES)] = 3
 
     def terms(self) -> LookupTerms:
         return LookupTerms(self.not_found == "conclusive", self.every, self.tries)

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
+from operations.base import limits
 from operations.base.values import JsonObject
 from operations.catalog.routes import Route
 from operations.core import caps
@@ -15,7 +16,6 @@ from operations.lifecycle import TRANSITIONS, Move, State
 
 _FIRST_BACK_OFF_S = 0.5
 _LONGEST_BACK_OFF_S = 60
-_LONGEST_RETRY_AFTER_S = 3600
 
 
 def detail_of(answer: Answer, **more: object) -> JsonObject:
@@ -79,4 +79,4 @@ def _marked(doubt: Doubt | None, attempt: Attempt) -> Doubt:
 
 def _back_off(attempts: int, retry_after_s: float) -> timedelta:
     wait_s = min(_FIRST_BACK_OFF_S * 2 ** min(attempts - 1, 16), _LONGEST_BACK_OFF_S) * random.uniform(0.75, 1)
-    return timedelta(seconds=max(wait_s, min(retry_after_s, _LONGEST_RETRY_AFTER_S)))
+    return timedelta(seconds=max(wait_s, min(retry_after_s, limits.LONGEST_RETRY_AFTER_SECONDS)))

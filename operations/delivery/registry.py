@@ -13,10 +13,8 @@ from operations.catalog.integrations import Entry
 from operations.catalog.models import Integration
 from operations.catalog.routes import SECTION, Route
 from operations.delivery import destinations
-from operations.delivery.addresses import HIDDEN, Address
+from operations.delivery.addresses import Address, blot_out
 from operations.delivery.destination import Destination
-
-_SHORTEST_SECRET = 8
 
 
 @dataclass(frozen=True)
@@ -50,9 +48,7 @@ class Endpoint:
         )
 
     def without_secrets(self, text: str) -> str:
-        for secret in (*self.settings.secrets(), *self.address.hidden, *self.entry.variables.values()):
-            text = text.replace(secret, HIDDEN) if len(secret) >= _SHORTEST_SECRET else text
-        return text
+        return blot_out((*self.settings.secrets(), *self.address.hidden, *self.entry.variables.values()), text)
 
 
 @lru_cache(maxsize=1024)

@@ -10,24 +10,20 @@ from typing import Any, ClassVar
 from django import forms
 from django.contrib import messages
 from django.db import transaction
-from django.db.models import QuerySet
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import redirect, render
-from pydantic import TypeAdapter, ValidationError
 
 from operations.access.changes import Admin, Overtaken
 from operations.access.matrix import Area
 from operations.audit import events
 from operations.audit.models import Event
-from operations.base import differences, limits, values
+from operations.base import differences, limits
 from operations.base.errors import Forbidden, Mistake, Mistakes, Refusal
-from operations.base.specs import problem
-from operations.base.values import JsonObject
 from operations.lifecycle import WAITING
 from operations.models import OperationRow
+from operations.views import lists
 from operations.views.frame import PageRequest, admin_of
 
-MOST_COUNTED = 999
 Context = dict[str, Any]
 
 
@@ -42,18 +38,10 @@ def show(request: PageRequest, template: str, context: Context, status: int = 20
     return render(request, template, {"manages": manages, **context}, status=status)
 
 
-def counted(number: int) -> str:
-    return f"{MOST_COUNTED}+" if number > MOST_COUNTED else str(number)
-
-
-def count_of(rows: QuerySet[Any]) -> str:
-    return counted(rows[: MOST_COUNTED + 1].count())
-
-
 def waiting_on(request: PageRequest, about: str) -> str:
     """How many waiting operations depend on a thing."""
     rows = OperationRow.objects.filter(tenant_id=request.caller.tenant_id, state__in=WAITING)
-    return count_of(rows.filter(depends_on__contains=[about]))
+    return str(lists.count_of(rows.filter(depends_on__contains=[about])))
 
 
 @dataclass(frozen=True)
@@ -75,37 +63,6 @@ def last_change(request: PageRequest, about: str) -> LastChange | None:
 
 class ReasonForm(forms.Form):
     reason = forms.CharField(max_length=limits.NOTE_CHARACTERS, help_text="It is kept in the audit trail.")
-
-
-class NameField(forms.CharField):
-    """A name of the form that a workspace file demands."""
-
-    def __init__(self, form: Any, *, help_text: str, label: str = "Name") -> None:
-        super().__init__(label=label, help_text=help_text)
-        self._names: TypeAdapter[str] = TypeAdapter(form)
-
-    def clean(self, value: Any) -> str:
-        try:
-            return self._names.validate_python(super().clean(value))
-        except ValidationError as error:
-            fault = error.errors()[0]
-            is_misformed = fault["type"] == "string_pattern_mismatch"
-            raise forms.ValidationError(
-                f"This will not do. {self.help_text}" if is_misformed else problem(fault)
-            ) from None
-
-
-class ObjectField(forms.CharField):
-    widget = forms.Textarea({"rows": 4, "class": "mono", "spellcheck": "false"})
-
-    def clean(self, value: Any) -> JsonObject:
-        try:
-            data = values.parse(super().clean(value) or "{}")
-        except Refusal as refusal:
-            raise forms.ValidationError(str(refusal)) from None
-        if not isinstance(data, dict):
-            raise forms.ValidationError('Write a JSON object, such as {"name": "value"}.')
-        return data
 
 
 @contextmanager

@@ -1,29 +1,21 @@
 """The list of cases."""
 
 from django import forms
-from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import render
 
 from operations.base.errors import Invalid
-from operations.models import OperationRow
+from operations.views import lists
 from operations.views.frame import PageRequest, page
 from operations.views.names import Names
 from reviews import queue
 from reviews.queue import Order, Whose
-
-_MOST_COUNTED = 999
 
 
 class _Query(forms.Form):
     order = forms.TypedChoiceField(choices=[(o, o) for o in Order], coerce=Order, required=False, empty_value=Order.AGE)
     whose = forms.TypedChoiceField(choices=[(w, w) for w in Whose], coerce=Whose, required=False, empty_value=Whose.ALL)
     after = forms.UUIDField(required=False)
-
-
-def _count(rows: QuerySet[OperationRow]) -> int | str:
-    count = rows.values("id")[: _MOST_COUNTED + 1].count()
-    return f"{_MOST_COUNTED}+" if count > _MOST_COUNTED else count
 
 
 @page()
@@ -37,7 +29,7 @@ def cases(request: PageRequest) -> HttpResponse:
         **query.cleaned_data,
         "rows": [(each, names.of(found.owners.get(each.id, ""))) for each in found.operations],
         "next": found.next,
-        "tabs": [(whose.value, _count(queue.waiting(caller, whose))) for whose in Whose],
-        "being_checked": _count(queue.being_checked(caller)),
+        "tabs": [(whose.value, lists.count_of(queue.waiting(caller, whose))) for whose in Whose],
+        "being_checked": lists.count_of(queue.being_checked(caller)),
     }
     return render(request, "reviews/queue.html", context)

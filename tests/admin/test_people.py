@@ -3,7 +3,7 @@ import re
 import pytest
 
 from operations.access.models import Delegation, Principal, Token
-from operations.base import clock
+from operations.base import clock, limits
 from tests.cast import Harbor, User, work
 
 TOOL = Harbor.TOOL
@@ -110,7 +110,13 @@ def test_lists_page_through_everything_in_a_fixed_number_of_queries(harbor, ada,
         Principal(tenant_id=harbor.id, handle=f"c{number:03}", kind="person") for number in range(70)
     )
     now, bot = clock.now(), stored(harbor, "support-bot")
-    terms = {"tenant_id": harbor.id, "agent": bot, "tools": ["*"], "created_at": now, "expires_at": now + clock.LONGEST}
+    terms = {
+        "tenant_id": harbor.id,
+        "agent": bot,
+        "tools": ["*"],
+        "created_at": now,
+        "expires_at": now + limits.LONGEST_DURATION,
+    }
     Delegation.objects.bulk_create(Delegation(principal=each, **terms) for each in people)
     ada.get("people/")
     with django_assert_max_num_queries(12):

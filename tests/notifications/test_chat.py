@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from approvals.models import Outbox
-from approvals.notifications import inert, outboxes
+from approvals.notifications import inert
 from countersign.workspace import applying
 from countersign.workspace.sections.channels import Channels
 from operations.audit.models import Event
-from operations.base import text
+from operations.base import limits, text
 from operations.base.errors import Refusal
 from operations.catalog.models import Integration
 from tests.stack.waiting import eventually
@@ -57,7 +57,7 @@ def test_a_dead_channel_gets_one_message_when_it_is_back_or_is_given_up(harbor, 
         harbor.refund(10_000)
         notify(minutes=minutes)
     chat.failing.remove("/back")
-    for attempt in range(2, outboxes.TRIES):
+    for attempt in range(2, limits.NOTIFICATION_TRIES):
         notify(minutes=2 ** (attempt + 1))
     assert [post["title"] for _, post in chat.posts] == ["[Harbor Goods] Needs approval (2)"]
     assert not Outbox.objects.filter(due_at__isnull=False).exists()

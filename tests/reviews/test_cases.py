@@ -2,9 +2,8 @@ import pytest
 
 from operations.audit import verification
 from operations.audit.models import Event
-from operations.base import clock
+from operations.base import clock, limits
 from operations.core import erasure
-from reviews import findings
 from tests.cast import later
 from tests.reviews.conftest import Desk, late_receipt
 
@@ -124,7 +123,7 @@ def test_notes_are_text_and_can_be_erased_with_the_chain_intact(travel, unknown,
     assert "\u202e" not in page
     assert desk.post("notes/", **{"own-note": "a\x00"}).status_code == 422
     assert case(travel.rita, unknown, "POST", "/notes", {"note": " "}).status == 422
-    monkeypatch.setattr(findings, "ENTRIES_IN_A_CASE", 1)
+    monkeypatch.setattr(limits, "ENTRIES_IN_A_CASE", 1)
     assert case(travel.rita, unknown, "POST", "/notes", {"note": "One more"}).status == 429
 
     travel.rita.resolve(unknown, "happened", receipt="INQ-1")

@@ -1,30 +1,24 @@
 """Consent links."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Annotated
 from uuid import UUID
 
 from django.http import HttpResponse
 from ninja import Router
-from pydantic import AfterValidator, BaseModel
+from pydantic import BaseModel
 
 from approvals.consent import links
 from countersign.api.wire import Authenticated, respond
-from operations.base import clock
-from operations.base.specs import Label, Period, Spec
+from operations.base import limits
+from operations.base.specs import Label, Period, Spec, at_most
 
 router = Router(tags=["Decisions"])
 
 
-def _short(lifetime: timedelta) -> timedelta:
-    if lifetime > links.LONGEST_LIFETIME:
-        raise ValueError(f"a link lasts for at most {clock.format_duration(links.LONGEST_LIFETIME)}")
-    return lifetime
-
-
 class ConsentLinkIn(Spec):
     digest: Label | None = None
-    expires_in: Annotated[Period, AfterValidator(_short)] = links.LIFETIME
+    expires_in: Annotated[Period, at_most(limits.LONGEST_CONSENT_LINK)] = links.USUAL_LIFETIME
 
 
 class ConsentLinkOut(BaseModel):

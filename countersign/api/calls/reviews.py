@@ -21,7 +21,7 @@ from operations.base.values import JsonObject
 from operations.catalog.configuration import configuration_for
 from operations.core import visibility
 from operations.core.operation import Operation
-from operations.views import history
+from operations.views import history, lists
 from reviews import cases, findings, knowledge, queue
 from reviews.queue import Order, Whose
 
@@ -77,7 +77,7 @@ def list_cases(
     request: Authenticated,
     order: Order = Order.AGE,
     whose: Whose = Whose.ALL,
-    limit: QueryEx[int, P(ge=1)] = queue.PAGE,
+    limit: QueryEx[int, P(ge=1)] = lists.PAGE_ROWS,
     cursor: UUID | None = None,
 ) -> HttpResponse:
     """List the operations in manual review, oldest or largest first, at most 200 at a time."""

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, TextIO
 
+from operations.base import limits
 from operations.base.errors import Mistake
 from operations.catalog.fields import Cell, KindSpec, quoted
 from operations.catalog.imports.items import Item, Source, Unreadable
 from operations.catalog.imports.options import column_name
 
-ROWS_ABOVE_HEADER = 50
 _SEPARATORS = ",;\t|"
 _TOTAL = re.compile(r"(grand |sub ?)?totals?:?|sum:?|summe|gesamt|合計", re.IGNORECASE)
 _SEPARATE_ACCENT = re.compile("[\u0300-\u036f\u1160-\u11ff\u3099\u309a]")
@@ -29,7 +29,7 @@ def tidy(text: str) -> str:
 
 def find_header(rows: Iterable[Cells], id_columns: tuple[str, ...]) -> tuple[int, list[str]] | None:
     """The first row that names the id column, with its place. Titles and notes may stand above it."""
-    for place, cells in islice(rows, ROWS_ABOVE_HEADER):
+    for place, cells in islice(rows, limits.HEADER_WITHIN_ROWS):
         names = [column_name(str(cell)) for cell in cells]
         if any(column in names for column in id_columns):
             return place, names
@@ -80,7 +80,7 @@ def _not_a_record(key: str, id_column: str) -> Mistake | None:
 
 def read_csv(text: TextIO, id_columns: tuple[str, ...], declaration: KindSpec) -> Source:
     """The separator is the one that splits the header into the most columns."""
-    top = list(islice(text, ROWS_ABOVE_HEADER))
+    top = list(islice(text, limits.HEADER_WITHIN_ROWS))
     if top and "\x00" in top[0]:
         raise UnicodeError
     headers = [(found, each) for each in _SEPARATORS if (found := find_header(_leniently(top, each), id_columns))]

@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Callable, Iterable
-from datetime import timedelta
 from typing import IO
 from uuid import UUID
 
@@ -12,7 +11,7 @@ from django.db import transaction
 from operations.access.callers import caller_of
 from operations.access.changes import Admin, must_be_as_seen, principal_named, stamp
 from operations.access.matrix import Area
-from operations.base import clock
+from operations.base import clock, limits
 from operations.base.errors import Conflict, NotFound, Refusal
 from operations.base.turns import turn
 from operations.base.values import Json
@@ -22,7 +21,6 @@ from operations.catalog.imports.options import Options
 from operations.catalog.imports.staging import Staged
 
 PART_BYTES = 1024 * 1024
-KEPT_FOR = timedelta(hours=24)
 WORKING = (Step.CHECKING, Step.SAVING)
 _UNDECIDED = (Step.PREVIEW, Step.REFUSED)
 _STARTS = 3
@@ -102,7 +100,7 @@ def work(foresee: Foresee) -> None:
             with turn(f"upload/{upload.id}") as is_ours:
                 if is_ours and (current := Upload.objects.filter(id=upload.id, step__in=WORKING).first()):
                     _work_on(current, foresee)
-        elif clock.now() - upload.at > KEPT_FOR:
+        elif clock.now() - upload.at > limits.UPLOAD_LIFETIME:
             _move(upload, Step.DISCARDED, problems="It was discarded, since nobody imported it within a day.")
 
 

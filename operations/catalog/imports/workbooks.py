@@ -10,6 +10,7 @@ from typing import IO, Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
+from operations.base import limits
 from operations.base.errors import Mistake
 from operations.base.specs import suggest
 from operations.catalog.fields import KindSpec
@@ -18,8 +19,6 @@ from operations.catalog.imports.items import Source, Unreadable
 from operations.catalog.imports.tables import Cells
 
 # A sheet is held in memory whole, with every empty cell between its corners.
-WORKBOOK_BYTES = 100 * 1024 * 1024
-WORKBOOK_CELLS = 3_000_000
 _EXACT_DIGITS = 15
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d{1,7})"[^>/]*>')
 _PADS_WITH_ZEROS = re.compile(rb'formatCode="[^".]*00[^".]*"')
@@ -40,10 +39,13 @@ def read_workbook(file: IO[bytes], sheet: str | None, id_columns: tuple[str, ...
 def _inspect(file: IO[bytes]) -> bool:
     """Refuse a workbook that is too large, and say whether it shows any number with leading zeros."""
     with zipfile.ZipFile(file) as archive:
-        if sum(part.file_size for part in archive.infolist()) > WORKBOOK_BYTES:
-            raise Unreadable(f"A workbook may unpack to at most {WORKBOOK_BYTES >> 20} MB. Save this one as CSV.")
-        if any(_area(archive.read(name)) > WORKBOOK_CELLS for name in archive.namelist() if "worksheets/" in name):
-            raise Unreadable(f"A sheet may span at most {WORKBOOK_CELLS:,} cells. Save this one as CSV.")
+        if sum(part.file_size for part in archive.infolist()) > limits.WORKBOOK_BYTES:
+            raise Unreadable(
+                f"A workbook may unpack to at most {limits.WORKBOOK_BYTES >> 20} MB. Save this one as CSV."
+            )
+        sheets = (name for name in archive.namelist() if "worksheets/" in name)
+        if any(_area(archive.read(name)) > limits.WORKBOOK_CELLS for name in sheets):
+            raise Unreadable(f"A sheet may span at most {limits.WORKBOOK_CELLS:,} cells. Save this one as CSV.")
         return any(_PADS_WITH_ZEROS.search(archive.read(name)) for name in archive.namelist() if "styles" in name)
 
 

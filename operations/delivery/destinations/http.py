@@ -10,7 +10,7 @@ import aiohttp
 import msgspec
 from pydantic import AfterValidator, model_validator
 
-from operations.base import calls, values
+from operations.base import calls, limits, values
 from operations.base.errors import Invalid
 from operations.base.requests import Headers, check_url
 from operations.base.specs import Period
@@ -22,8 +22,6 @@ from operations.catalog.templates import Template
 from operations.delivery.addresses import Address
 from operations.delivery.answers import Answer, Outcome, accepted, failure, unknown
 from operations.delivery.destination import Destination, LookupSpec, Outgoing
-
-_RECEIPT_CHARACTERS = 500
 
 
 @lru_cache(maxsize=512)
@@ -139,5 +137,5 @@ def _with_receipt(reply: calls.Reply, source: str | None) -> Answer:
     except (ValueError, RecursionError, ExpressionError, Invalid):
         receipt = None
     if type(receipt) in (str, int) and str(receipt).strip():
-        return accepted(shorten(str(receipt), _RECEIPT_CHARACTERS))
+        return accepted(shorten(str(receipt), limits.RECEIPT_CHARACTERS))
     return unknown(f"The destination answered {reply.status}, but with no receipt.", reply.excerpt)

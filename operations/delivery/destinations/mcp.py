@@ -9,21 +9,19 @@ import aiohttp
 import msgspec
 from pydantic import AfterValidator
 
-from operations.base import calls, values
+from operations.base import calls, limits, values
 from operations.base.errors import Invalid, Mistake
 from operations.base.requests import Headers, check_url
 from operations.base.text import shorten
 from operations.base.values import JsonObject
 from operations.catalog.expressions import Expression, ExpressionError, Scope
-from operations.delivery.addresses import HIDDEN, Address
+from operations.delivery.addresses import Address, blot_out
 from operations.delivery.answers import Answer, Outcome, accepted, failure, not_sent, refused, unknown
 from operations.delivery.destination import Destination, Outgoing
 from operations.delivery.mcp.messages import Response
 from operations.delivery.mcp.upstream import NotReady, Upstream
 
 TOOL_NAME = r"[A-Za-z0-9_./-]{1,128}"
-_RECEIPT_CHARACTERS = 500
-_SHORTEST_SECRET = 8
 _BEFORE_ANY_TOOL = (401, 403, 429)
 
 
@@ -102,9 +100,7 @@ class Settings(Destination):
         if not (receipt := self._receipt(result, text)):
             return unknown("The tool answered, but with no receipt.", text)
         # The agent reads the receipt, and must never learn the server's credential from it.
-        for secret in self.secrets():
-            receipt = receipt.replace(secret, HIDDEN) if len(secret) >= _SHORTEST_SECRET else receipt
-        return accepted(shorten(receipt, _RECEIPT_CHARACTERS))
+        return accepted(shorten(blot_out(self.secrets(), receipt), limits.RECEIPT_CHARACTERS))
 
     def _receipt(self, result: JsonObject, text: str) -> str:
         if self.receipt is None:

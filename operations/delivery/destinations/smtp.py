@@ -20,7 +20,7 @@ import aiohttp
 import msgspec
 from pydantic import AfterValidator, Field, model_validator
 
-from operations.base import clock
+from operations.base import clock, limits
 from operations.base.errors import Mistake, Mistakes
 from operations.base.specs import Spec
 from operations.base.values import JsonObject
@@ -54,7 +54,7 @@ Credential = Annotated[str, Field(pattern=r"^[ -~]+$")]
 
 class Mail(Spec):
     to: Mailbox
-    subject: Annotated[str, Field(max_length=500), AfterValidator(_check_one_line)]
+    subject: Annotated[str, Field(max_length=limits.SUBJECT_CHARACTERS), AfterValidator(_check_one_line)]
     text: str
 
 

@@ -9,12 +9,11 @@ from typing import Any
 import aiohttp
 import msgspec
 
-from operations.base import calls
+from operations.base import calls, limits
 from operations.base.values import JsonObject
 from operations.delivery.mcp import protocol
 from operations.delivery.mcp.messages import Response, response_in
 
-TOOL_PAGES = 100
 _GOODBYE_S = 1
 _ACCEPTED = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
 
@@ -54,7 +53,7 @@ class Upstream:
         if not isinstance(versions := found.get("supportedVersions"), list) or protocol.STATELESS not in versions:
             await self._shake_hands()
         tools, cursor = [], None
-        for _ in range(TOOL_PAGES):
+        for _ in range(limits.MCP_TOOL_PAGES):
             response = await self._request("tools/list", {"cursor": cursor} if cursor else {})
             try:
                 page = msgspec.convert(response.result, _Page)

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from operations.access.matrix import ANY_TOOL, Right
 from operations.base import limits
+from operations.base.limits import SEARCH_CHARACTERS
 from operations.base.text import reveal
 from operations.core import visibility
 from operations.lifecycle import State
@@ -16,7 +17,6 @@ from operations.models import OperationRow, ProposalRow
 from operations.views import lists
 from operations.views.frame import PageRequest
 
-SEARCH_CHARACTERS = 500
 _STATES = {
     State.AWAITING_APPROVAL: "Needs approval",
     State.READY: "Queued",

@@ -31,8 +31,8 @@ class _RetentionForm(ReasonForm):
         label="Days to keep content",
         help_text="Leave it empty to keep content for ever.",
         required=False,
-        min_value=tenants.SHORTEST_RETENTION_DAYS,
-        max_value=clock.LONGEST.days,
+        min_value=limits.SHORTEST_RETENTION_DAYS,
+        max_value=limits.LONGEST_DURATION.days,
     )
     understood = forms.BooleanField(
         label="Older content is erased within minutes, and cannot be brought back", required=False

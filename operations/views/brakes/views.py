@@ -12,8 +12,9 @@ from operations.core import pauses
 from operations.core.gate import PAUSED
 from operations.lifecycle import State
 from operations.models import OperationRow
+from operations.views import lists
 from operations.views.brakes import meters
-from operations.views.editing import ReasonForm, confirming, count_of, show, told_on
+from operations.views.editing import ReasonForm, confirming, show, told_on
 from operations.views.frame import PageRequest, admin_of, page, to
 
 
@@ -37,7 +38,7 @@ def _named(scope: str, name: str) -> str:
 
 def _held(request: PageRequest) -> str:
     queued = OperationRow.objects.filter(tenant_id=request.caller.tenant_id, state=State.READY)
-    return count_of(queued.filter(reason__code=PAUSED.code))
+    return str(lists.count_of(queued.filter(reason__code=PAUSED.code)))
 
 
 @page(needs=Area.CONTRACTS, methods=("GET", "POST"))

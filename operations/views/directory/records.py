@@ -10,11 +10,11 @@ from operations.base.errors import NotFound
 from operations.catalog import browsing, kinds
 from operations.catalog.imports.models import Upload
 from operations.catalog.models import Record
+from operations.views import lists
 from operations.views.directory import importing, showing
 from operations.views.frame import PageRequest, page
 from operations.views.names import Names
 
-_RECORDS = 50
 _COLUMNS = 5
 _REVISIONS = 25
 _IMPORTS = 10
@@ -40,7 +40,7 @@ def _bounded(count: int) -> str:
 def records_page(request: PageRequest, kind: str) -> HttpResponse:
     tenant_id, after = request.caller.tenant_id, request.GET.get("after", "")
     text = request.GET.get("q", "").strip()[: limits.NAME_CHARACTERS]
-    found = browsing.search(tenant_id, kind, text, after, _RECORDS)
+    found = browsing.search(tenant_id, kind, text, after, lists.PAGE_ROWS)
     # Wherever it stands among a million, the record with this very id comes first.
     exact = list(Record.objects.filter(tenant_id=tenant_id, kind=kind, key=text)) if text and not after else []
     records = [*exact, *(each for each in found.records if each.key != text)]

@@ -16,12 +16,11 @@ from operations.base.errors import NotFound
 from operations.catalog import delegating
 from operations.catalog.configuration import Configuration
 from operations.catalog.contracts import Contract
+from operations.views import lists
 from operations.views.editing import ReasonForm, confirming, needs_one_of, show, told_on, waiting_on
 from operations.views.frame import PageRequest, admin_of, page, to
 from operations.views.people import suggestions
 from operations.views.permissions.rights import when_asked
-
-PAGE_ROWS = 50
 
 
 class _Cursor(forms.Form):
@@ -45,9 +44,11 @@ def list_page(request: PageRequest) -> HttpResponse:
     if (cursor := _Cursor(request.GET)).is_valid():
         before, last = cursor.cleaned_data["before"], cursor.cleaned_data["id"]
         rows = rows.filter(Q(created_at__lt=before) | Q(id__lt=last), created_at__lte=before)
-    found = list(rows[: PAGE_ROWS + 1])
-    context = {"tab": "delegation", "delegations": found[:PAGE_ROWS], "now": now}
-    return show(request, "people/delegations.html", context | {"last": found[-2] if len(found) > PAGE_ROWS else None})
+    found = list(rows[: lists.PAGE_ROWS + 1])
+    context = {"tab": "delegation", "delegations": found[: lists.PAGE_ROWS], "now": now}
+    return show(
+        request, "people/delegations.html", context | {"last": found[-2] if len(found) > lists.PAGE_ROWS else None}
+    )
 
 
 @page()

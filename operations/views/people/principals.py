@@ -13,7 +13,8 @@ from operations.access.matrix import Area
 from operations.access.principals import Handle, PrincipalSpec
 from operations.base import differences
 from operations.base.errors import Invalid
-from operations.views.editing import Context, Edit, NameField, ObjectField, confirming, waiting_on
+from operations.views.editing import Context, Edit, confirming, waiting_on
+from operations.views.fields import NameField, ObjectField
 from operations.views.frame import PageRequest, page, to
 from operations.views.people.views import kind_in
 from operations.views.permissions import gaps, rights

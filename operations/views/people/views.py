@@ -14,12 +14,11 @@ from operations.access.matrix import Area
 from operations.access.models import Principal, Token
 from operations.base import limits
 from operations.base.errors import NotFound
+from operations.views import lists
 from operations.views.editing import confirming, last_change, needs_one_of, show
 from operations.views.frame import PageRequest, admin_of, page, to
 from operations.views.people import delegations
 from operations.views.permissions.views import held_by
-
-PAGE_ROWS = 50
 
 
 class TokenForm(forms.Form):
@@ -45,9 +44,9 @@ def listing(request: PageRequest) -> HttpResponse:
         F("last_used_at").desc(nulls_last=True)
     )
     used = Greatest(Subquery(own.values("last_used_at")[:1]), "user__last_login")
-    found = list(rows.annotate(used_at=used)[: PAGE_ROWS + 1])
-    after = found[PAGE_ROWS - 1].handle if len(found) > PAGE_ROWS else None
-    return show(request, "people/list.html", {"tab": kind, "principals": found[:PAGE_ROWS], "after": after})
+    found = list(rows.annotate(used_at=used)[: lists.PAGE_ROWS + 1])
+    after = found[lists.PAGE_ROWS - 1].handle if len(found) > lists.PAGE_ROWS else None
+    return show(request, "people/list.html", {"tab": kind, "principals": found[: lists.PAGE_ROWS], "after": after})
 
 
 @page(needs=Area.ACCESS)

@@ -9,7 +9,7 @@ from django.db.models.expressions import RawSQL
 from operations.access.matrix import Matrix, Right
 from operations.lifecycle import WAITING, State
 from operations.models import OperationRow
-from operations.views.editing import count_of
+from operations.views import lists
 
 # `held` is a principal that has the right now, and will have it through none of its roles.
 _LOSES = "held.tenant_id = operation.tenant_id AND held.roles && %s::text[] AND NOT held.roles && %s::text[]"
@@ -49,4 +49,4 @@ def impact(tenant_id: int, role: str, before: Matrix, after: Matrix, tools: Coll
     deciding = (Right.APPROVE, Right.APPROVE_OWN)
     shifted = [t for t in tools if any(before.allows([role], r, t) != after.allows([role], r, t) for r in deciding)]
     undecided = waiting.filter(state=State.AWAITING_APPROVAL, tool__in=shifted)
-    return Impact(count_of(losing(Right.PROPOSE)), count_of(losing(*deciding)), count_of(undecided))
+    return Impact(*(str(lists.count_of(rows)) for rows in (losing(Right.PROPOSE), losing(*deciding), undecided)))

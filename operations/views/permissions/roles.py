@@ -9,7 +9,9 @@ from operations.access.matrix import ANY_TOOL, Area, Matrix, Right, RoleSpec
 from operations.access.models import Principal
 from operations.base.errors import Invalid
 from operations.base.specs import Slug
-from operations.views.editing import Context, Edit, NameField, count_of
+from operations.views import lists
+from operations.views.editing import Context, Edit
+from operations.views.fields import NameField
 from operations.views.frame import PageRequest, page, to
 from operations.views.permissions import gaps, impact, rights
 from operations.views.permissions.views import role_named
@@ -78,10 +80,11 @@ class RoleEdit(Edit):
         if self.old and spec and before.grants([name]) == after.grants([name]):
             raise Invalid("This is the role as it stands. Change something first.")
         staff = gaps.staff_of(tenant_id, before, after)
+        holders = Principal.objects.filter(tenant_id=tenant_id, active=True, roles__contains=[name])
         return {
             "name": name,
             "shifts": rights.shifts(before, [name], after, [name], contracts),
-            "holders": count_of(Principal.objects.filter(tenant_id=tenant_id, active=True, roles__contains=[name])),
+            "holders": str(lists.count_of(holders)),
             "impact": impact.impact(tenant_id, name, before, after, contracts),
             "gaps": gaps.opened(gaps.gaps(before, staff, contracts), gaps.gaps(after, staff, contracts)),
             "button": "Remove role" if spec is None else "Save change" if self.old else "Create role",

@@ -13,7 +13,8 @@ from operations.access.models import Delegation, Principal
 from operations.base import clock
 from operations.base.errors import Mistake
 from operations.catalog.contracts import Contract
-from operations.views.editing import Context, ObjectField, needs_one_of, show, told_on
+from operations.views.editing import Context, needs_one_of, show, told_on
+from operations.views.fields import ObjectField
 from operations.views.frame import PageRequest, page
 from operations.views.people import suggestions
 from operations.views.permissions import trial

@@ -13,7 +13,8 @@ from operations.catalog import versions
 from operations.catalog.specs import ContractSpec
 from operations.delivery import vetting
 from operations.insights.replay import replay
-from operations.views.editing import Context, Edit, NameField, waiting_on
+from operations.views.editing import Context, Edit, waiting_on
+from operations.views.fields import NameField
 from operations.views.frame import PageRequest, page, to
 from operations.views.permissions.rights import EFFECTS, when_asked
 from operations.views.permissions.sight import sees_operations

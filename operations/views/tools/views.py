@@ -6,6 +6,7 @@ from operations import lifecycle
 from operations.access.matrix import Area, Right
 from operations.base import clock
 from operations.catalog.models import ContractVersion
+from operations.views import lists
 from operations.views.editing import needs_one_of, show
 from operations.views.frame import PageRequest, page
 from operations.views.permissions import gaps, grid
@@ -13,7 +14,6 @@ from operations.views.status import STATUSES
 from operations.views.tools import history
 from operations.views.tools.wording import Wording
 
-PAGE_ROWS = 50
 _PRINTED_COLUMNS = 6
 
 
@@ -53,7 +53,7 @@ def version(request: PageRequest, name: str, number: int | None = None) -> HttpR
         "newest": newest,
         "shown": shown,
         "earlier": earlier,
-        "versions": every.filter(version__lte=shown.version + PAGE_ROWS // 2).defer("spec")[:PAGE_ROWS],
+        "versions": every.filter(version__lte=shown.version + lists.PAGE_ROWS // 2).defer("spec")[: lists.PAGE_ROWS],
         "text": text,
         "lines": list(history.changed_lines(history.text_of(earlier), text)) if earlier else [],
         "seen": history.stamp_of(newest),
