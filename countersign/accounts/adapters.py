@@ -56,7 +56,9 @@ class AccountAdapter(DefaultAccountAdapter):
         # An account without a password ends when its provider says so. A reset would outlive that.
         if user.has_usable_password():
             path = reverse("account_reset_password_from_key", args=[context["uid"], context["key"]])
-            mail.tell([user.email], "reset", url=settings.PUBLIC_URL + path, username=user.username)
+            # Were the answer to wait for the mail server, its delay would tell that the address has an account.
+            url = settings.PUBLIC_URL + path
+            mail.background.submit(mail.tell, [user.email], "reset", url=url, username=user.username)
 
     def send_notification_mail(self, template_prefix: str, user: Any, *_: Any, **__: Any) -> None:
         if change := _CHANGES.get(template_prefix.rpartition("/")[2]):

@@ -2,12 +2,15 @@
 
 import logging
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 
 from django.conf import settings
 from django.core.mail import send_mass_mail
 from django.template.loader import render_to_string
 
 log = logging.getLogger(__name__)
+# For mail that a request must not wait for. No worker sends it, so that its links are stored nowhere.
+background = ThreadPoolExecutor(max_workers=1, thread_name_prefix="mail")
 
 
 def tell(addresses: Iterable[str], template: str, **context: object) -> bool:

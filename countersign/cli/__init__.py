@@ -11,15 +11,15 @@ from operations.base.errors import Refusal
 
 def main() -> None:
     try:
-        _application()(prog_name="countersign")
+        application()(prog_name="countersign")
     except Exception as error:
         if (message := _explanation(error)) is None:
             raise
         sys.exit(message)
 
 
-def _application() -> typer.Typer:
-    application = typer.Typer(
+def application() -> typer.Typer:
+    app = typer.Typer(
         help="A gateway between AI agents and actions that cannot be undone.",
         no_args_is_help=True,
         add_completion=False,
@@ -27,8 +27,8 @@ def _application() -> typer.Typer:
         rich_markup_mode=None,  # Importing rich would double the time that --help takes.
     )
     for module in pkgutil.iter_modules(__path__, f"{__name__}."):
-        application.add_typer(importlib.import_module(module.name).app)
-    return application
+        app.add_typer(importlib.import_module(module.name).app)
+    return app
 
 
 def _explanation(error: Exception) -> str | None:

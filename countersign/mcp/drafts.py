@@ -108,7 +108,7 @@ def _vetted(name: str, tool: Listed, server: str, endpoint: Endpoint, closing: C
         "caps": [{"name": f"{name}_daily", "limit": CALLS_A_DAY, "period": "day"}],
         "send": {"to": server, "body": {"name": f'"{tool.name}"', "arguments": "args"}},
     }
-    vetting.vet(name, {name: ContractSpec.read(contract)}, {server: endpoint})
+    vetting.vet(name, {name: ContractSpec.read(contract)}, {server: endpoint}, roles=())
     return contract
 
 

@@ -1,7 +1,7 @@
 """Stores contracts, with a new version for each change."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from django.db.models import Max
 
@@ -36,6 +36,19 @@ def clashes(name: str, tools: Mapping[str, ContractSpec]) -> Iterator[Mistake]:
             if any((c.period, c.per is None) != (cap.period, cap.per is None) for c in namesakes):
                 problem = f"{other} shares the cap {cap.name}, with another `period` or `per`. Make them agree."
                 yield Mistake(("caps", index), problem)
+
+
+def unknown_roles(spec: ContractSpec, roles: Collection[str]) -> Iterator[Mistake]:
+    for index, role in enumerate(spec.approval.escalate_to):
+        if role not in roles:
+            yield Mistake(("approval", "escalate_to", index), f"There is no role {role}. {suggest(role, roles)}")
+
+
+def escalations_to(role: str, tools: Mapping[str, ContractSpec]) -> Iterator[Mistake]:
+    """What stands in the way of removing a role."""
+    for tool, spec in tools.items():
+        if role in spec.approval.escalate_to:
+            yield Mistake((), f"The tool {tool} still escalates to this role. Change its `escalate_to` first.")
 
 
 def save_contract(admin: Admin, name: str, contract: Contract | None, *, seen: str | None = None) -> None:

@@ -1,9 +1,9 @@
 """Every check that a contract must pass before it is saved, whether from a file or from the dashboard."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from operations.access.changes import Admin, alone
-from operations.access.matrix import Area
+from operations.access.matrix import Area, load_matrix
 from operations.base import documents
 from operations.base.documents import FileMistakes
 from operations.base.errors import Mistake, Mistakes
@@ -16,14 +16,16 @@ from operations.core import examples
 from operations.delivery.registry import Endpoint
 
 
-def vet(name: str, tools: Mapping[str, ContractSpec], destinations: Mapping[str, Endpoint]) -> Contract:
+def vet(
+    name: str, tools: Mapping[str, ContractSpec], destinations: Mapping[str, Endpoint], roles: Collection[str]
+) -> Contract:
     """Compile `tools[name]` among the tenant's other tools and run its examples. Raises `Mistakes`."""
     spec = tools[name]
     if (endpoint := destinations.get(spec.send.to)) is None:
         problem = f"There is no destination {spec.send.to}. {suggest(spec.send.to, destinations)}"
         raise Mistakes([Mistake(("send", "to"), problem)])
     contract = Contract(name, spec, endpoint.route(sealed=False))
-    mistakes = [*versions.clashes(name, tools), *examples.failures(contract)]
+    mistakes = [*versions.clashes(name, tools), *versions.unknown_roles(spec, roles), *examples.failures(contract)]
     try:
         endpoint.settings.check_body(spec.send.body)
     except Mistake as mistake:
@@ -41,7 +43,8 @@ def vet_text(tenant_id: int, name: str, text: str) -> Contract:
     rows = Integration.objects.filter(tenant_id=tenant_id, section=routes.SECTION)
     destinations = {row.name: Endpoint.read(integrations.entry_of(row)) for row in rows}
     try:
-        return vet(name, versions.current_specs(tenant_id) | {name: ContractSpec.read(found[0].data)}, destinations)
+        tools = versions.current_specs(tenant_id) | {name: ContractSpec.read(found[0].data)}
+        return vet(name, tools, destinations, load_matrix(tenant_id).roles)
     except Mistakes as wrong:
         raise found[0].refusal(wrong.mistakes) from None
 

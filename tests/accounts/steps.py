@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.hashes import SHA1
 from cryptography.hazmat.primitives.twofactor.totp import TOTP
 from django.test import Client
 
-from countersign.accounts import invitations
+from countersign.accounts import invitations, mail
 
 PASSWORD = "seven quiet herons"
 
@@ -62,3 +62,8 @@ def single_sign_on(provider, email, client=None, process="login", **claims):
     there = client.post("/accounts/oidc/sso/login/", {"process": process}).url
     client.answer = client.get(requests.get(there, allow_redirects=False, timeout=5).headers["Location"])
     return client
+
+
+def wait_for_mail():
+    """The one thread sends in order, so all that came before this has been sent."""
+    mail.background.submit(lambda: None).result()

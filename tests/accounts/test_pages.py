@@ -1,4 +1,4 @@
-from tests.accounts.steps import PASSWORD, code_for, invited, link_in
+from tests.accounts.steps import PASSWORD, code_for, invited, link_in, wait_for_mail
 from tests.browser import audit
 
 
@@ -32,6 +32,7 @@ def test_from_an_invitation_through_a_second_factor_and_a_reset_to_the_inbox(vis
     page.click("text=Forgot your password?")
     audit(page)
     submit(page, "Send a link", email="sam@harbor.example")
+    wait_for_mail()
     page.goto(link_in(mailbox[-1].get_content()))
     audit(page)
     submit(page, "Set password", password1="a new long password", password2="a new long password")

@@ -1,3 +1,6 @@
+import asyncio
+import threading
+
 from django.contrib.sessions.models import Session
 from django.test import Client
 from django.utils import timezone
@@ -5,7 +8,7 @@ from django.utils import timezone
 from countersign.accounts import jobs
 from countersign.accounts.models import CacheEntry
 from operations.access.principals import deactivate_principal
-from tests.accounts.steps import PASSWORD, choose, joined, link_in, sign_in, tenants_of
+from tests.accounts.steps import PASSWORD, choose, joined, link_in, sign_in, tenants_of, wait_for_mail
 
 SAM, NEW = "sam@harbor.example", "a new long password"
 
@@ -68,6 +71,7 @@ def test_a_reset_link_works_once_and_ends_other_sessions(harbor, mailbox, settin
     earlier, client = joined(harbor, "sam"), Client()
     answers = [client.post("/accounts/password/reset/", {"email": each}).url for each in (SAM, "no@harbor.example")]
     assert answers[0] == answers[1]
+    wait_for_mail()
     (message,) = mailbox
     assert settings.PUBLIC_URL in message.get_content()
     link = link_in(message.get_content())
@@ -77,10 +81,28 @@ def test_a_reset_link_works_once_and_ends_other_sessions(harbor, mailbox, settin
     assert mailbox[-1]["Subject"] == "Your password was reset on Countersign"
 
 
+def test_asking_for_a_reset_does_not_wait_for_the_mail_server(harbor, mailbox):
+    joined(harbor, "sam")
+    answered, take = threading.Event(), mailbox.handle_DATA
+
+    async def take_once_answered(server, session, envelope):
+        await asyncio.to_thread(answered.wait, 5)
+        return await take(server, session, envelope)
+
+    mailbox.clear()
+    mailbox.handle_DATA = take_once_answered
+    assert Client().post("/accounts/password/reset/", {"email": SAM}).status_code == 302
+    assert mailbox == []
+    answered.set()
+    wait_for_mail()
+    assert len(mailbox.to(SAM)) == 1
+
+
 def test_an_admins_edit_does_not_redirect_a_reset(harbor, mailbox):
     joined(harbor, "sam")
     harbor.change("principals", "sam", email="ada+sam@harbor.example")
     Client().post("/accounts/password/reset/", {"email": "ada+sam@harbor.example"})
+    wait_for_mail()
     assert mailbox == []
 
 

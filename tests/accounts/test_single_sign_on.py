@@ -3,7 +3,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from tests.accounts.outside import providing
-from tests.accounts.steps import joined, single_sign_on, tenants_of
+from tests.accounts.steps import joined, single_sign_on, tenants_of, wait_for_mail
 
 SAM = "sam@harbor.example"
 
@@ -40,6 +40,7 @@ def test_editing_an_address_takes_no_account_and_makes_nobody_two_people(harbor,
 def test_such_an_account_gets_no_password_by_reset(harbor, provider, mailbox):
     single_sign_on(provider, SAM)
     Client().post("/accounts/password/reset/", {"email": SAM})
+    wait_for_mail()
     assert mailbox == []
 
 

@@ -130,3 +130,15 @@ def test_meters_show_this_period_against_todays_limit(harbor, ada, manager):
     assert "ORD-1" not in manager("contracts").get("brakes/").text
     with later(days=1, hours=2):
         assert (meters()["decisions_per_day"], meters()["refunds_per_order"]) == ([("", 0, 7)], per_order)
+
+
+def test_an_escalation_never_names_a_role_that_does_not_exist(harbor, ada):
+    harbor.apply(roles={"supervisor": {}})
+    harbor.change("tools", TOOL, approval={"escalate_after": "2h", "escalate_to": ["supervisor"]})
+
+    misspelt = ada.open(EDIT)(text=text_in(ada).replace("supervisor", "supervsor"))
+    assert "There is no role supervsor. Did you mean supervisor?" in misspelt.text
+    assert "still escalates to this role" in ada.open("permissions/roles/supervisor/remove/")().text
+    with pytest.raises(Refusal, match="still escalates to this role"):
+        harbor.apply(roles={"supervisor": None})
+    assert contract(harbor).spec.approval.escalate_to == ["supervisor"]

@@ -46,6 +46,12 @@ def test_each_filter_finds_its_operations(harbor, desk, write):
     assert desk(harbor, "dana").rows("activity/") == [edited["id"], small["id"], old["id"]]
 
 
+def test_an_outcome_that_was_once_unknown_is_found_after_it_is_settled(travel, desk):
+    doubted, _ = travel.in_review(), travel.ask("HOTEL-B-NARA")
+    assert travel.rita.resolve(doubted, "happened", receipt="INQ-1")["state"] == "completed"
+    assert desk(travel, "sam").get("activity/", unknown="1").rows == [doubted["id"]]
+
+
 @pytest.mark.parametrize(
     "query", [{"since": "soon"}, {"until": "9999-12-31"}, {"state": "x"}, {"before": "1"}, {"shown": "50"}]
 )

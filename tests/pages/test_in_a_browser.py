@@ -212,3 +212,13 @@ def test_every_page_is_accessible_with_awkward_content(harbor, simulator, visit,
     for path in ("/api/v1/docs", "/nowhere"):
         page.goto(path)
         audit(page)
+
+
+def test_the_menu_opens_when_a_narrow_window_is_widened(visit, harbor):
+    page = visit(harbor, "sam", "/t/harbor/")
+    activity = page.locator(".menu").get_by_role("link", name="Activity")
+    page.set_viewport_size({"width": 375, "height": 700})
+    page.reload()
+    expect(activity).to_be_hidden()
+    page.set_viewport_size({"width": 1440, "height": 900})
+    expect(activity).to_be_visible()

@@ -21,6 +21,7 @@ MISTAKES = {
     "unknown contract key": (SEND, "    aproval: {}\n" + SEND, "aproval", "Did you mean approval?"),
     "unknown right": ("[propose]", "[propse]", "propse", "'propose'"),
     "unknown role": ("[assistant]", "[asistant]", "asistant", "Did you mean assistant?"),
+    "unknown role to escalate to": (SEND, "    approval: {escalate_to: [asistant]}\n" + SEND, "asistant", "assistant?"),
     "unknown tool": ("{send_reminder: [", "{send_remindr: [", "send_remindr", "Did you mean send_reminder?"),
     "unknown destination": ("to: mailer", "to: mailr", "mailr", "Did you mean mailer?"),
     "unknown zone": ("UTC #", "Mars #", "Mars", "IANA time zone"),

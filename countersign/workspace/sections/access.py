@@ -11,6 +11,7 @@ from operations.access.principals import Handle, PrincipalSpec
 from operations.base.errors import Conflict, Mistake
 from operations.base.specs import suggest
 from operations.base.values import Json, JsonObject
+from operations.catalog import versions
 
 
 class Roles(Section[RoleSpec]):
@@ -21,7 +22,10 @@ class Roles(Section[RoleSpec]):
         return RoleSpec.read(data)
 
     def check(self, name: str, entry: RoleSpec | None, world: World) -> Iterator[Mistake]:
-        for tool in entry.tools if entry else ():
+        if entry is None:
+            yield from versions.escalations_to(name, world.entries["tools"])
+            return
+        for tool in entry.tools:
             if tool != ANY_TOOL and world.lacks("tools", tool):
                 yield Mistake(("tools", tool), f"There is no tool {tool}. {suggest(tool, world.entries['tools'])}")
 

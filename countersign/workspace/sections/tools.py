@@ -10,18 +10,24 @@ from operations.base.errors import Mistake, Mistakes
 from operations.base.specs import Code
 from operations.base.values import Json, JsonObject
 from operations.catalog import routes, versions
+from operations.catalog.contracts import Contract
 from operations.catalog.integrations import Entry
 from operations.catalog.specs import ContractSpec
 from operations.delivery import vetting
 from operations.delivery.registry import Endpoint
 
 
+def _vet(name: str, world: World) -> Contract:
+    return vetting.vet(name, world.entries["tools"], world.entries["destinations"], world.entries["roles"])
+
+
 def _faults(name: str, world: World) -> list[Mistake]:
     spec = world.entries["tools"][name]
     refers_to = {("destinations", spec.send.to), ("tools", spec.compensate.tool if spec.compensate else "")}
+    refers_to |= {("roles", role) for role in spec.approval.escalate_to}
     try:
         if not refers_to & world.faulty:
-            vetting.vet(name, world.entries["tools"], world.entries["destinations"])
+            _vet(name, world)
     except Mistakes as found:
         return found.mistakes
     return []
@@ -77,7 +83,7 @@ class Tools(Section[ContractSpec]):
         return entry.written() | ({"order of show": list(entry.show)} if len(entry.show) > 1 else {})
 
     def save(self, admin: Admin, name: str, entry: ContractSpec | None, world: World) -> None:
-        contract = vetting.vet(name, world.entries["tools"], world.entries["destinations"]) if entry else None
+        contract = _vet(name, world) if entry else None
         versions.save_contract(admin, name, contract)
         if entry is None:
             roles.forget_tool(admin, name)

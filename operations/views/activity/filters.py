@@ -70,6 +70,10 @@ def _name(label: str) -> forms.CharField:
     return forms.CharField(label=label, required=False, max_length=limits.NAME_CHARACTERS)
 
 
+def _flag(label: str) -> forms.BooleanField:
+    return forms.BooleanField(label=label, required=False, widget=forms.CheckboxInput({"value": "1"}))
+
+
 class Filters(forms.Form):
     q = forms.CharField(
         label="Search",
@@ -89,7 +93,8 @@ class Filters(forms.Form):
     prompt_version = _name("Prompt version")
     since = _Moment("From")
     until = _Moment("Until", is_end=True)
-    edited = forms.BooleanField(label="Edited", required=False, widget=forms.CheckboxInput({"value": "1"}))
+    edited = _flag("Edited")
+    unknown = _flag("Outcome was unknown")
     before = forms.UUIDField(required=False, widget=forms.HiddenInput)
     # Rows that are on the screen already, while a long search goes on by itself.
     shown = forms.IntegerField(required=False, min_value=0, max_value=lists.PAGE_ROWS - 1, widget=forms.HiddenInput)
@@ -133,6 +138,8 @@ class Filters(forms.Form):
         proposal = Q(**self._given("verdict", "model", "prompt_version"))
         if given["code"]:
             proposal &= Q(codes__contains=[given["code"]])
+        if given["unknown"]:
+            sieve &= Q(doubt__isnull=False)
         if given["edited"]:
             sieve, proposal = sieve & Q(version__gt=1), proposal & Q(_ARGUMENTS_DIFFER)
         if proposal:

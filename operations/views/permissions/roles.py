@@ -4,11 +4,12 @@ from django import forms
 from django.http import HttpResponse, QueryDict
 
 from operations.access import roles
-from operations.access.changes import Admin
+from operations.access.changes import Admin, alone
 from operations.access.matrix import ANY_TOOL, Area, Matrix, Right, RoleSpec
 from operations.access.models import Principal
-from operations.base.errors import Invalid
+from operations.base.errors import Invalid, Mistakes
 from operations.base.specs import Slug
+from operations.catalog import versions
 from operations.views import lists
 from operations.views.editing import Context, Edit
 from operations.views.fields import NameField
@@ -101,6 +102,12 @@ class RoleRemoval(RoleEdit):
 
     def spec(self, given: Context) -> None:
         return None
+
+    def save(self, admin: Admin, given: Context, seen: str) -> str:
+        with alone(admin, Area.ACCESS):
+            if mistakes := list(versions.escalations_to(self.name, versions.current_specs(admin.tenant_id))):
+                raise Mistakes(mistakes)
+            return super().save(admin, given, seen)
 
 
 @page(needs=Area.ACCESS, methods=("GET", "POST"))
