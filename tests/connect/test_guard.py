@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 from typer.testing import CliRunner
 
-from countersign.cli import _application
+from countersign.cli import application
 from countersign.mcp import drafts
 from countersign.workspace import applying, checking
 from operations.access import tokens
@@ -22,7 +22,7 @@ HEADER = "Authorization: Bearer ${HELPDESK_TOKEN}"
 
 def guard(url, file, *words, credential=CREDENTIAL):
     command = ["guard", url, "--tenant", "acme", "--name", "helpdesk", "--output", str(file), *words]
-    return CliRunner().invoke(_application(), command, env={"HELPDESK_TOKEN": credential}, catch_exceptions=False)
+    return CliRunner().invoke(application(), command, env={"HELPDESK_TOKEN": credential}, catch_exceptions=False)
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +58,7 @@ def acme(db, drafted, helpdesk):
 
 
 def test_the_draft_passes_check_is_closed_and_holds_no_credential(drafted):
-    assert "Tools: 3." in CliRunner().invoke(_application(), ["check", str(drafted.file)]).output
+    assert "Tools: 3." in CliRunner().invoke(application(), ["check", str(drafted.file)]).output
     assert CREDENTIAL not in drafted.file.read_text()
     tools = documents.read(drafted.file.read_text(), "draft")[0].data["tools"]
     assert list(tools) == ["create_ticket", "run_get_status", "crash_late"]

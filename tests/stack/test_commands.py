@@ -11,7 +11,7 @@ from tests.stack.waiting import alive, eventually
 
 
 def test_help_loads_no_heavy_library():
-    script = "import sys, countersign.cli as cli; cli._application(); print(*sys.modules)"
+    script = "import sys, countersign.cli as cli; cli.application(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert {"django", "celery", "psycopg", "aiohttp", "pydantic", "rich"}.isdisjoint(loaded)
 
