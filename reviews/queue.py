@@ -8,7 +8,7 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 
 from operations.access.callers import Caller
-from operations.access.matrix import ANY_TOOL, Right
+from operations.access.matrix import ANY_TOOL, SEEING
 from operations.base.errors import Invalid
 from operations.core import visibility
 from operations.core.operation import Operation
@@ -37,17 +37,13 @@ class Page:
     next: UUID | None
 
 
-def _tools(caller: Caller) -> set[str]:
-    return visibility.tools_with(caller, Right.VIEW, Right.APPROVE, Right.RESOLVE)
-
-
 def is_open_to(caller: Caller, operation: Operation) -> bool:
     """A case holds staff's notes and the destination's own words, so having proposed it is not enough."""
-    return not _tools(caller).isdisjoint((operation.tool, ANY_TOOL))
+    return not visibility.tools_with(caller, *SEEING).isdisjoint((operation.tool, ANY_TOOL))
 
 
 def _open_to(caller: Caller) -> QuerySet[OperationRow]:
-    rows, tools = OperationRow.objects.filter(tenant_id=caller.tenant_id), _tools(caller)
+    rows, tools = OperationRow.objects.filter(tenant_id=caller.tenant_id), visibility.tools_with(caller, *SEEING)
     return rows if ANY_TOOL in tools else rows.filter(tool__in=tools)
 
 

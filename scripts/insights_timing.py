@@ -89,7 +89,7 @@ def measure() -> None:
     from operations.insights.replay import replay
 
     def tally() -> None:
-        while sql.value(tallying._BEHIND):
+        while sql.value(tallying.BEHIND):
             tallying.catch_up()
 
     def get(path: str) -> None:

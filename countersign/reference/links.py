@@ -9,18 +9,17 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from operations.access.callers import caller_of
-from operations.access.models import Principal
 from operations.core import visibility
 from operations.core.store import reads
+from operations.views.frame import principals_of
 
 
 @never_cache
 @require_safe
 @login_required
 def operation(request: HttpRequest, operation_id: UUID) -> HttpResponse:
-    members = Principal.objects.select_related("tenant").filter(user_id=request.user.pk or 0, active=True)
     for found in reads.operations([operation_id]):
-        member = members.filter(tenant_id=found.tenant_id).first()
+        member = principals_of(request).filter(tenant_id=found.tenant_id).first()
         if member and visibility.sees(caller_of(member), found):
             return redirect("approvals:operation", member.tenant.slug, found.id)
     raise Http404

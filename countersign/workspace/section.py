@@ -12,7 +12,7 @@ from countersign.workspace import secrecy
 from operations.access.changes import Admin
 from operations.base import values
 from operations.base.errors import Mistake, Unavailable
-from operations.base.specs import Slug, Spec, problem
+from operations.base.specs import Slug, Spec, problem, suggest
 from operations.base.values import Json, JsonObject
 from operations.catalog import integrations
 from operations.catalog.integrations import Entry
@@ -35,8 +35,12 @@ class World:
     # The entries that the file itself gives.
     named: set[tuple[str, str]] = field(default_factory=set)
 
-    def lacks(self, section: str, name: str) -> bool:
-        return name not in self.entries[section] and (section, name) not in self.faulty
+    def unknown(self, section: str, names: Iterable[tuple[str | int, str]]) -> Iterator[Mistake]:
+        """Check the names, each with its place, that an entry lists under a key named after their section."""
+        for place, name in names:
+            if name not in (known := self.entries[section]) and (section, name) not in self.faulty:
+                thing = section.removesuffix("s")
+                yield Mistake((section, place), f"There is no {thing} {name}. {suggest(name, known)}")
 
 
 class Section(ABC, Generic[T]):

@@ -23,6 +23,10 @@ class Right(StrEnum):
     RESOLVE = auto()
 
 
+# Nobody can decide on what they cannot see.
+SEEING = (Right.VIEW, Right.APPROVE, Right.RESOLVE)
+
+
 class Area(StrEnum):
     ACCESS = auto()
     CONTRACTS = auto()

@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Collection
 from datetime import date
 
+from operations.base import limits
 from operations.insights.measures import Measure, Source
 from operations.insights.models import Tally
 
-# For one tool on one day. Any further source is counted under `OTHER`.
-VERSIONS_PER_AGENT = 10
-SOURCES_PER_TOOL = 100
+# Stands for every source past the limits, which are for one tool on one day.
 OTHER = "(other)"
 
 
@@ -27,7 +26,7 @@ class Sources:
         if source in self._known:
             return source
         of_tool, of_agent = self._taken[source[:2]], self._taken[source[:3]]
-        if of_tool < SOURCES_PER_TOOL and of_agent < VERSIONS_PER_AGENT:
+        if of_tool < limits.PROMPT_VERSIONS_PER_TOOL and of_agent < limits.PROMPT_VERSIONS_PER_AGENT:
             return self._admit(source)
         return self._admit(Source(source.day, source.tool, source.agent if of_agent else OTHER, OTHER, OTHER))
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import msgspec
 from django.db import transaction
 
+from operations.audit import seals
 from operations.audit.models import Seal
 from operations.base import sql
 from operations.catalog.configuration import Configuration, current_configuration
@@ -18,10 +19,8 @@ from operations.insights.sources import Sources
 _TURN_S = 4
 _EVENTS_AT_ONCE = 50_000
 _SEALS_AT_ONCE = 500
-# Of a seal's link, which starts with the subject. `seals.unpack` would cost more than all the counting.
-_LINK_BYTES = 52
 
-_BEHIND = """
+BEHIND = """
 SELECT ARRAY(SELECT id FROM tenant WHERE EXISTS (
     SELECT FROM seal WHERE tenant_id = tenant.id
         AND number = 1 + coalesce((SELECT seal FROM tally_cursor WHERE tenant_id = tenant.id), 0) OFFSET 0
@@ -65,7 +64,7 @@ _decode = msgspec.json.Decoder(list[Shift]).decode
 def catch_up() -> None:
     """Tenants take turns, a batch at a time."""
     ends = time.monotonic() + _TURN_S
-    behind = sql.value(_BEHIND)
+    behind = sql.value(BEHIND)
     while behind and time.monotonic() < ends:
         behind = [tenant_id for tenant_id in behind if _count_some(tenant_id)]
 
@@ -91,7 +90,8 @@ def _sealed_after(tenant_id: int, number: int) -> tuple[set[str], int, bool]:
     taken = [each for each, so_far in sizes if so_far - sizes[0][1] <= _EVENTS_AT_ONCE]
     last = max(taken, default=number)
     links = b"".join(later.filter(number__lte=last).values_list("links", flat=True))
-    subjects = {links[at : at + 16] for at in range(0, len(links), _LINK_BYTES)}
+    # A link starts with its subject. `seals.unpack` would cost more than all the counting.
+    subjects = {links[at : at + 16] for at in range(0, len(links), seals.LINK_BYTES)}
     return {each.hex() for each in subjects}, last, len(taken) < len(sizes) or len(sizes) == _SEALS_AT_ONCE
 
 

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit, urlunsplit
 from uuid import UUID, uuid4
 
 from django.contrib.auth.views import redirect_to_login
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed
 from django.http.response import HttpResponseBase
 from django.shortcuts import render
@@ -101,9 +102,13 @@ def _answer(
             return refused(request, refusal)
 
 
+def principals_of(request: HttpRequest) -> QuerySet[Principal]:
+    """Who the signed-in account is, in each of its tenants."""
+    return Principal.objects.select_related("tenant").filter(user_id=request.user.pk or 0, active=True)
+
+
 def _enter(request: PageRequest, tenant: str) -> None:
-    members = Principal.objects.select_related("tenant").filter(user_id=request.user.pk or 0, active=True)
-    if (principal := members.filter(tenant__slug=tenant).first()) is None:
+    if (principal := principals_of(request).filter(tenant__slug=tenant).first()) is None:
         raise NotFound("There is no such page.")
     request.principal, request.caller = principal, caller_of(principal)
     request.configuration = configuration_for(request.caller)

@@ -7,9 +7,9 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from prometheus_client.parser import text_string_to_metric_families
 
-from operations.base import sql
+from operations.base import limits, sql
 from operations.delivery import heartbeats
-from operations.insights import sources, tallying
+from operations.insights import tallying
 from operations.insights.models import Tallied, Tally, TallyCursor
 from tests.browser import signed_in
 from tests.cast import later
@@ -96,7 +96,7 @@ def test_a_person_sees_only_the_tools_that_they_may_view(day, travel, count):
 
 
 def test_invented_names_stay_text_and_cannot_swell_the_tallies(harbor, count, monkeypatch):
-    monkeypatch.setattr(sources, "VERSIONS_PER_AGENT", 3)
+    monkeypatch.setattr(limits, "PROMPT_VERSIONS_PER_AGENT", 3)
     ada, queries, waiting = signed_in(harbor, "ada"), [], []
     for turn in range(2):
         for number in range(10):

@@ -9,7 +9,6 @@ from operations.access.matrix import ANY_TOOL, Area, Right, RoleSpec, load_matri
 from operations.access.models import Principal
 from operations.access.principals import Handle, PrincipalSpec
 from operations.base.errors import Conflict, Mistake
-from operations.base.specs import suggest
 from operations.base.values import Json, JsonObject
 from operations.catalog import versions
 
@@ -23,11 +22,8 @@ class Roles(Section[RoleSpec]):
 
     def check(self, name: str, entry: RoleSpec | None, world: World) -> Iterator[Mistake]:
         if entry is None:
-            yield from versions.escalations_to(name, world.entries["tools"])
-            return
-        for tool in entry.tools:
-            if tool != ANY_TOOL and world.lacks("tools", tool):
-                yield Mistake(("tools", tool), f"There is no tool {tool}. {suggest(tool, world.entries['tools'])}")
+            return versions.escalations_to(name, world.entries["tools"])
+        return world.unknown("tools", ((tool, tool) for tool in entry.tools if tool != ANY_TOOL))
 
     def stored(self, tenant_id: int, names: Iterable[str] | None) -> dict[str, RoleSpec]:
         return dict(load_matrix(tenant_id).roles)
@@ -53,9 +49,7 @@ class Principals(Section[PrincipalSpec]):
         return PrincipalSpec.read(data)
 
     def check(self, name: str, entry: PrincipalSpec | None, world: World) -> Iterator[Mistake]:
-        for index, role in enumerate(entry.roles if entry else ()):
-            if world.lacks("roles", role):
-                yield Mistake(("roles", index), f"There is no role {role}. {suggest(role, world.entries['roles'])}")
+        return world.unknown("roles", enumerate(entry.roles if entry else ()))
 
     def stored(self, tenant_id: int, names: Iterable[str] | None) -> dict[str, PrincipalSpec]:
         rows = Principal.objects.filter(tenant_id=tenant_id, active=True).order_by("handle")

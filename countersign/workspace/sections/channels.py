@@ -6,7 +6,6 @@ from approvals.notifications.channels import ChannelSpec
 from countersign.workspace import secrecy
 from countersign.workspace.section import IntegrationSection, World
 from operations.base.errors import Mistake
-from operations.base.specs import suggest
 from operations.base.values import JsonObject
 from operations.catalog.integrations import Entry
 
@@ -42,9 +41,7 @@ class Channels(IntegrationSection[Channel]):
         is_real = all(variable in world.environment for variable in entry.entry.variables)
         if is_real and channels.service_at(entry.spec.url) is None:
             yield Mistake(("url",), "Write a URL that Apprise knows, such as a Slack webhook's or json://host/path.")
-        for index, tool in enumerate(entry.spec.tools or ()):
-            if world.lacks("tools", tool):
-                yield Mistake(("tools", index), f"There is no tool {tool}. {suggest(tool, world.entries['tools'])}")
+        yield from world.unknown("tools", enumerate(entry.spec.tools or ()))
 
 
 SECTIONS = [Channels()]

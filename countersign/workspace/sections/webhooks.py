@@ -5,7 +5,6 @@ from countersign.webhooks.specs import SECTION, Webhook, is_a_secret
 from countersign.workspace.section import IntegrationSection, World
 from operations.access.changes import Admin
 from operations.base.errors import Mistake
-from operations.base.specs import suggest
 from operations.base.values import JsonObject
 from operations.catalog.integrations import VARIABLE, Entry
 
@@ -32,9 +31,7 @@ class Webhooks(IntegrationSection[Webhook]):
             is_known = all(each in world.environment for each in VARIABLE.findall(entry.entry.written.get(key) or ""))
             if is_known and (secret := getattr(entry.spec, key)) is not None and not is_a_secret(secret):
                 yield Mistake((key,), _CURE)
-        for index, tool in enumerate(entry.spec.tools or ()):
-            if world.lacks("tools", tool):
-                yield Mistake(("tools", index), f"There is no tool {tool}. {suggest(tool, world.entries['tools'])}")
+        yield from world.unknown("tools", enumerate(entry.spec.tools or ()))
 
     def save(self, admin: Admin, name: str, entry: Webhook | None, world: World) -> None:
         super().save(admin, name, entry, world)

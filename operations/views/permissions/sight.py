@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from operations.access.callers import Caller
-from operations.access.matrix import ANY_TOOL, Area, Right
+from operations.access.matrix import ANY_TOOL, SEEING, Area
 from operations.catalog.configuration import configuration_for
 from operations.core import live, visibility
 from operations.core.store.ledger import Ledger
@@ -16,7 +16,7 @@ class Withheld(Exception):
 
 def sees_operations(caller: Caller, tools: Iterable[str]) -> bool:
     """All operations of these tools, on their own pages or in the audit trail."""
-    seen = visibility.tools_with(caller, Right.VIEW, Right.APPROVE, Right.RESOLVE)
+    seen = visibility.tools_with(caller, *SEEING)
     return caller.manages(Area.AUDIT) or ANY_TOOL in seen or seen.issuperset(tools)
 
 
