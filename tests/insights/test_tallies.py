@@ -123,7 +123,7 @@ def test_invented_names_stay_text_and_cannot_swell_the_tallies(harbor, count, mo
 
 def test_an_idle_tenant_is_passed_over_and_bad_filters_are_refused(harbor, count):
     count()
-    assert sql.value(tallying._BEHIND) == []
+    assert sql.value(tallying.BEHIND) == []
     ada = signed_in(harbor, "ada")
     assert "No operations in this period" in ada.get(PAGE).text
     for query in ("days=1e9", "by=name", "tool=%00"):

@@ -10,7 +10,7 @@ from django.http import HttpResponse
 from operations.access.callers import Caller, Grant, Kind, caller_of, caller_under, identity_of
 from operations.access.matrix import ANY_TOOL, Area
 from operations.access.models import Delegation, Principal
-from operations.base import clock
+from operations.base import clock, limits
 from operations.base.errors import Mistake
 from operations.catalog.contracts import Contract
 from operations.views.editing import Context, needs_one_of, show, told_on
@@ -63,7 +63,7 @@ def _caller(request: PageRequest, given: Context) -> Caller:
     choices = (between.filter(id=given["delegation"]), live.filter(tools__overlap=[given["tool"], ANY_TOOL]), live)
     if delegation := next(filter(None, (each.first() for each in choices)), None):
         return caller_under(delegation)
-    supposed = Grant(_SUPPOSED, "", (ANY_TOOL,), clock.now() + clock.LONGEST)
+    supposed = Grant(_SUPPOSED, "", (ANY_TOOL,), clock.now() + limits.LONGEST_DURATION)
     return dataclasses.replace(caller_of(person), agent=identity_of(agent), delegation=supposed)
 
 
