@@ -14,7 +14,7 @@ from operations.core import visibility
 from operations.core.change import Change
 from operations.core.operation import Operation
 from operations.core.store.reads import Situation
-from operations.delivery import addresses, errands, reports
+from operations.delivery import errands, reports
 from operations.delivery.reconciliation import Inquiry
 from reviews.findings import add_entry, must_review
 from reviews.models import ReviewCase
@@ -64,7 +64,7 @@ def why_not_check(configuration: Configuration, operation: Operation) -> str | N
         return "This destination cannot be asked what became of a request."
     if operation.proposal.is_erased:
         return "Its content has been erased, so it cannot be looked up."
-    if route.address_seal != content.address_seal or not addresses.fits(route.address, content.address or ""):
+    if route.address_seal != content.address_seal or not fits(route.address, content.address or ""):
         return "The destination now has another address, which knows nothing of this request."
     return None
 
