@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from operations.access.callers import Caller
 from operations.base import calls, clock, limits
 from operations.base.errors import Conflict, Invalid
+from operations.base.requests import fits
 from operations.catalog.configuration import Configuration, configuration_for
 from operations.catalog.routes import Route
 from operations.core import visibility
