@@ -1,6 +1,8 @@
 """Takes programs' calls straight to their views, past the middleware and signals that only pages need."""
 
 import re
+import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from io import BytesIO
@@ -8,17 +10,19 @@ from typing import Any
 from uuid import UUID
 
 from django.core.handlers.wsgi import WSGIRequest
-from django.db import connection
 from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import ResolverMatch, get_resolver
 
-from countersign.api import problems, urls
-from operations.base import fairness, limits
+from countersign.api import direct, problems, urls
+from countersign import allowances
+from operations.base import limits
+from operations.base.company import Company
 from operations.base.errors import TooMany
 
 Wsgi = Callable[[dict[str, Any], Callable[..., Any]], Iterable[bytes]]
 _PAGES_AMONG_THEM = ("/api/v1/docs",)
 _OPERATION = re.compile(r"(?<=^/api/v1/operations/)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_companies: defaultdict[int | None, Company] = defaultdict(Company)
 
 
 def _is_a_programs(path: str) -> bool:
@@ -36,7 +40,8 @@ def _answer(request: HttpRequest) -> HttpResponse:
         path, named = path.replace(operation[0], "00000000-0000-0000-0000-000000000000", 1), {"id": UUID(operation[0])}
     try:
         match = _resolve(path)
-        response: HttpResponse = match.func(request, **match.kwargs | named)
+        view = direct.VIEWS.get((request.method, match.route), match.func)
+        response: HttpResponse = view(request, **match.kwargs | named)
     except Http404:
         response = HttpResponse(status=404)
     except Exception as error:
@@ -55,18 +60,17 @@ def _with_length(environ: dict[str, Any]) -> dict[str, Any]:
 
 
 def _in_turn(request: WSGIRequest) -> HttpResponse:
+    """A token's tenant is known from its last request. Those that have made none share one company."""
     authorization = request.META.get("HTTP_AUTHORIZATION")
+    allowance = allowances.of(authorization) if authorization else allowances.Allowance()
     try:
-        if not authorization:
-            return _answer(request)
-        with fairness.turn(authorization) as allowance:
-            response = _answer(request)
-            allowance.tenant_id = getattr(getattr(request, "auth", None), "tenant_id", None)
-            return response
+        allowance.spend(time.monotonic())
     except TooMany as refusal:
         return problems.answer(request, refusal)
-    finally:
-        connection.close()
+    with _companies[allowance.tenant_id].joined():
+        response = _answer(request)
+    allowance.tenant_id = getattr(getattr(request, "auth", None), "tenant_id", None)
+    return response
 
 
 def around(pages: Wsgi) -> Wsgi:

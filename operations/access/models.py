@@ -10,6 +10,9 @@ from operations.base import clock
 
 FOREVER = "forever"
 
+# It leaves nobody out. It keeps the look-up by handle, whose plan may date from a tiny table, off the wrong index.
+_ANY_KIND = models.Q(kind__in=["person", "agent", "service"])
+
 
 class Tenant(models.Model):
     slug = models.TextField(unique=True)
@@ -56,7 +59,7 @@ class Principal(models.Model):
     class Meta:
         db_table = "principal"
         indexes = [
-            models.Index(name="principal_by_kind", fields=["tenant", "kind", "handle"]),
+            models.Index(name="principal_by_kind", fields=["tenant", "kind", "handle"], condition=_ANY_KIND),
             GinIndex(name="principal_by_role", fields=["roles"]),
         ]
         constraints = [

@@ -8,8 +8,10 @@ from functools import cache
 import redis
 from celery import Celery
 from django.conf import settings
-from django.db import connection, transaction
+from django.db import transaction
 from kombu.exceptions import OperationalError
+
+from operations.base import sql
 
 logger = logging.getLogger(__name__)
 
@@ -44,7 +46,7 @@ def listen() -> redis.client.PubSub:
 
 
 def ring_on_commit() -> None:
-    if connection.in_atomic_block:
+    if sql.in_transaction():
         transaction.on_commit(_ring_soon)
     else:
         _ring_soon()

@@ -8,7 +8,7 @@ from functools import partial
 
 import aiohttp
 
-from operations.base import calls, clock, fairness, limits, values
+from operations.base import calls, clock, company, limits, values
 from operations.base.errors import Invalid, Unavailable
 from operations.catalog.configuration import Configuration
 from operations.catalog.expressions import ExpressionError, Scope
@@ -47,7 +47,7 @@ def sources_of(configuration: Configuration) -> Mapping[str, Source]:
 
 
 def read_now(sources: Mapping[str, Source], names: Collection[Name]) -> Found:
-    fairness.step_aside()
+    company.step_aside()
     return calls.run_now(partial(snapshot, sources, names)).found
 
 

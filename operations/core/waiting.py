@@ -9,7 +9,7 @@ from uuid import UUID
 from django.db import connection
 
 from operations.access.callers import Caller
-from operations.base import fairness, limits
+from operations.base import company, limits
 from operations.core import visibility
 from operations.core.operation import Operation
 from operations.lifecycle import AT_REST
@@ -30,7 +30,7 @@ def at_rest(caller: Caller, operation_id: UUID, wait_s: float) -> Operation:
     _waiters[rested := threading.Event()] = operation_id
     try:
         _somebody_waits.set()
-        fairness.step_aside()
+        company.step_aside()
         if not connection.in_atomic_block:
             connection.close()  # Back to the pool, which is far smaller than the number of waiters.
         rested.wait(wait_s)

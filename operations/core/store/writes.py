@@ -45,11 +45,14 @@ class Contended(Exception):
 
 @cache
 def _statement(is_new: bool, has_proposals: bool, has_counters: bool) -> sql.Statement:
-    return sql.Statement(f"""
+    return sql.Statement(
+        f"""
     WITH written AS ({_INSERT if is_new else _UPDATE}), {events.appending("$2", "subject IN (SELECT id FROM written)")}
     {_PROPOSALS if has_proposals else ""} {_COUNTERS if has_counters else ""}
     SELECT json_agg(id) FROM written WHERE $4::text || $5::text IS NOT NULL
-    """)
+    """,
+        writes=True,
+    )
 
 
 def _counter_uses(change: Change) -> Iterator[dict[str, object]]:

@@ -1,0 +1,40 @@
+"""Calls the simplest views without django-ninja's general handling of parameters, which costs a tenth of a proposal."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, get_type_hints
+from uuid import UUID
+
+from django.http import HttpResponse
+
+from countersign import discovery
+from countersign.api.wire import Authenticated, Bearer
+from operations.base import values
+from operations.base.specs import Spec
+
+View = Callable[..., HttpResponse]
+_authenticate = Bearer()
+
+
+def _call(view: View, shape: type[Spec], request: Authenticated, **path: UUID) -> HttpResponse:
+    request.auth = _authenticate(request)
+    return view(request, payload=shape.read(values.parse(request.body)), **path)
+
+
+def _simple(view: Any) -> View | None:
+    """For a view that takes a body, and at most an operation's id besides."""
+    taken = {name: kind for name, kind in get_type_hints(view).items() if name not in ("request", "return")}
+    shape = taken.pop("payload", None)
+    is_simple = isinstance(shape, type) and issubclass(shape, Spec) and taken in ({}, {"id": UUID})
+    return partial(_call, view, shape) if is_simple else None
+
+
+# By method and route.
+VIEWS = {
+    (method, "api/v1" + route.replace("{", "<").replace("}", ">")): view
+    for router in discovery.in_package("countersign.api.calls", "router")
+    for route, path in router.path_operations.items()
+    for call in path.operations
+    for method in call.methods
+    if (view := _simple(call.view_func))
+}
