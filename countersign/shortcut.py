@@ -13,8 +13,8 @@ from django.core.handlers.wsgi import WSGIRequest
 from django.http import Http404, HttpRequest, HttpResponse
 from django.urls import ResolverMatch, get_resolver
 
-from countersign.api import direct, problems, urls
 from countersign import allowances
+from countersign.api import direct, problems, urls
 from operations.base import limits
 from operations.base.company import Company
 from operations.base.errors import TooMany

@@ -12,8 +12,8 @@ from babel.numbers import format_currency
 from hypothesis import given
 from hypothesis import strategies as st
 
-from countersign import shortcut
-from operations.base import clock, fairness, limits, money, values
+from countersign import allowances, shortcut
+from operations.base import clock, limits, money, values
 from operations.base.errors import Invalid, TooMany
 from operations.catalog.expressions import Expression, ExpressionError, Scope
 from operations.core.proposal import Amount, Content
@@ -106,7 +106,7 @@ def test_a_chunked_body_is_read(harbor):
 
 
 def test_a_token_past_its_rate_is_refused_until_time_has_passed():
-    allowance = fairness.Allowance(at=5)
+    allowance = allowances.Allowance(at=5)
     for _ in range(limits.REQUEST_BURST):
         allowance.spend(5)
     with pytest.raises(TooMany):

@@ -13,13 +13,14 @@ from django.utils.functional import cached_property
 from operations.access.matrix import Right
 from operations.base import clock
 from operations.base.errors import Invalid
+from operations.base.limits import SEARCH_CHARACTERS
 from operations.core import search, visibility
 from operations.core.operation import Operation
 from operations.core.store import reads
 from operations.lifecycle import State
 from operations.models import DECIDED, OperationRow
 from operations.views import lists, waiting
-from operations.views.activity.filters import SEARCH_CHARACTERS, tools_of
+from operations.views.activity.filters import tools_of
 from operations.views.frame import PageRequest
 
 DECIDED_WITHIN = timedelta(days=30)

@@ -81,13 +81,14 @@ def _copying(model: type[Model]) -> str:
 
 
 def fill(tenant_id: int, state: State, total: int) -> None:
-    originals = OperationRow.objects.filter(tenant_id=tenant_id, state=state).order_by("-id")
-    sources = list(originals.values_list("id", flat=True)[:_ORIGINALS])
+    rows = OperationRow.objects.filter(tenant_id=tenant_id, state=state).order_by("-id")
+    sources = list(rows.values_list("id", flat=True)[:_ORIGINALS])
+    originals: dict[str, Any] = {"sources": sources, "count": len(sources)}
     span = "12 hours" if state is State.AWAITING_APPROVAL else f"{_SPAN_DAYS} days"
     for first in range(0, total, _AT_ONCE):
-        given = {"first": first, "last": min(first + _AT_ONCE, total) - 1, "total": total, "span": span}
+        given: dict[str, Any] = {"first": first, "last": min(first + _AT_ONCE, total) - 1, "total": total, "span": span}
         with transaction.atomic(), connection.cursor() as cursor:
-            cursor.execute(_COPIES, {**given, "sources": sources, "count": len(sources)})
+            cursor.execute(_COPIES, given | originals)
             for model in _CHANGED:
                 cursor.execute(_copying(model))
             cursor.execute(_QUEUE, [tenant_id])

@@ -10,9 +10,9 @@ from operations.access.callers import Kind
 from operations.access.changes import Admin, principal_named
 from operations.access.matrix import Area
 from operations.access.models import Erasure, Principal
-from operations.access.tenants import SHORTEST_RETENTION_DAYS
 from operations.base import clock
 from operations.base.errors import Invalid
+from operations.base.limits import SHORTEST_RETENTION_DAYS
 from operations.base.turns import turn
 from operations.catalog.configuration import current_configuration
 from operations.core import erasure_age, erasure_content, erasure_person, staleness

@@ -6,7 +6,7 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 
 from operations.access.callers import Caller
-from operations.access.matrix import ANY_TOOL, Right
+from operations.access.matrix import ANY_TOOL, SEEING, Right
 from operations.base import clock
 from operations.base.errors import NotFound
 from operations.core.change import Change
@@ -15,9 +15,6 @@ from operations.core.retrying import retrying
 from operations.core.store import reads, writes
 from operations.core.store.reads import Situation
 from operations.models import OperationRow
-
-# Nobody can decide on what they cannot see.
-_SEEING = (Right.VIEW, Right.APPROVE, Right.RESOLVE)
 
 
 def tools_with(caller: Caller, *rights: Right) -> set[str]:
@@ -39,11 +36,11 @@ def sees(caller: Caller, operation: Operation) -> bool:
     if operation.tenant_id != caller.tenant_id:
         return False
     is_own = all(getattr(operation, field) == value for field, value in _own(caller).items())
-    return is_own or not tools_with(caller, *_SEEING).isdisjoint((operation.tool, ANY_TOOL))
+    return is_own or not tools_with(caller, *SEEING).isdisjoint((operation.tool, ANY_TOOL))
 
 
 def visible(caller: Caller) -> QuerySet[OperationRow]:
-    rows, tools = OperationRow.objects.filter(tenant_id=caller.tenant_id), tools_with(caller, *_SEEING)
+    rows, tools = OperationRow.objects.filter(tenant_id=caller.tenant_id), tools_with(caller, *SEEING)
     return rows if ANY_TOOL in tools else rows.filter(Q(**_own(caller)) | Q(tool__in=tools))
 
 

@@ -4,26 +4,35 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('operations', '0003_operationrow_operation_largest_in_review'),
+        ("operations", "0003_operationrow_operation_largest_in_review"),
     ]
 
     operations = [
         migrations.AddIndex(
-            model_name='operationrow',
-            index=models.Index(fields=['tenant_id', 'agent', 'id'], name='operation_by_agent'),
+            model_name="operationrow",
+            index=models.Index(fields=["tenant_id", "agent", "id"], name="operation_by_agent"),
         ),
         migrations.AddIndex(
-            model_name='operationrow',
-            index=models.Index(fields=['tenant_id', 'tool', 'id'], name='operation_by_tool'),
+            model_name="operationrow",
+            index=models.Index(fields=["tenant_id", "tool", "id"], name="operation_by_tool"),
         ),
         migrations.AddIndex(
-            model_name='operationrow',
-            index=models.Index(condition=models.Q(models.Q(('approvals', []), _negated=True), ('reason__code', 'declined'), _connector='OR'), fields=['tenant_id', 'id'], name='operation_decided'),
+            model_name="operationrow",
+            index=models.Index(
+                condition=models.Q(
+                    models.Q(("approvals", []), _negated=True), ("reason__code", "declined"), _connector="OR"
+                ),
+                fields=["tenant_id", "id"],
+                name="operation_decided",
+            ),
         ),
         migrations.AddIndex(
-            model_name='operationrow',
-            index=models.Index(condition=models.Q(('state__in', ['awaiting_approval'])), fields=['tenant_id', 'tool', 'expires_at', 'id'], name='operation_inbox_by_tool'),
+            model_name="operationrow",
+            index=models.Index(
+                condition=models.Q(("state__in", ["awaiting_approval"])),
+                fields=["tenant_id", "tool", "expires_at", "id"],
+                name="operation_inbox_by_tool",
+            ),
         ),
     ]

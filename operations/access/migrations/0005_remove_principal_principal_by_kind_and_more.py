@@ -5,19 +5,22 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('access', '0004_alter_delegation_agent_alter_delegation_tenant_and_more'),
+        ("access", "0004_alter_delegation_agent_alter_delegation_tenant_and_more"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
         migrations.RemoveIndex(
-            model_name='principal',
-            name='principal_by_kind',
+            model_name="principal",
+            name="principal_by_kind",
         ),
         migrations.AddIndex(
-            model_name='principal',
-            index=models.Index(condition=models.Q(('kind__in', ['person', 'agent', 'service'])), fields=['tenant', 'kind', 'handle'], name='principal_by_kind'),
+            model_name="principal",
+            index=models.Index(
+                condition=models.Q(("kind__in", ["person", "agent", "service"])),
+                fields=["tenant", "kind", "handle"],
+                name="principal_by_kind",
+            ),
         ),
     ]
