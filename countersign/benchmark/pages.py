@@ -16,7 +16,7 @@ from operations.base.errors import Unavailable
 from operations.lifecycle import State
 from operations.models import OperationRow
 
-_SAMPLES = 60
+_SAMPLES, _WARMING = 60, 12
 
 
 def session_of(cast: Cast) -> str:
@@ -62,6 +62,6 @@ async def timings(
                 raise Unavailable(f"{path} answered {response.status}.")
 
     for name, address in pages.items():
-        paths = [address(n) for n in range(_SAMPLES + 4)]
-        await asyncio.gather(*(fetch(paths) for _ in range(4)))  # Each web process compiles its templates once.
+        paths = [address(n) for n in range(_SAMPLES + _WARMING)]
+        await asyncio.gather(*(fetch(paths) for _ in range(_WARMING)))  # Each web process compiles its templates once.
         yield name, await loads.timings(partial(fetch, paths), _SAMPLES)

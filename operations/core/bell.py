@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from functools import cache
+from functools import cache, partial
 
 import redis
 from celery import Celery
@@ -16,9 +16,11 @@ from operations.base import sql
 logger = logging.getLogger(__name__)
 
 DISPATCH_TASK = "countersign.dispatch"
-_GAP_S = 0.02
+# A tenant that rings all the time is heard once in each gap. One that has been quiet is heard at once.
+_GAP_S, _QUIET_S = 0.05, 0.015
 _STARTING_MS = 500
-_wanted = threading.Event()
+_wanted, _urgent = threading.Event(), threading.Event()
+_asked_at: dict[int, float] = {}
 
 
 @cache
@@ -45,17 +47,22 @@ def listen() -> redis.client.PubSub:
     return subscription
 
 
-def ring_on_commit() -> None:
+def ring_on_commit(tenant_id: int) -> None:
     if sql.in_transaction():
-        transaction.on_commit(_ring_soon)
+        transaction.on_commit(partial(_ring_soon, tenant_id))
     else:
-        _ring_soon()
+        _ring_soon(tenant_id)
 
 
-def _ring_soon() -> None:
+def _ring_soon(tenant_id: int) -> None:
     # From a thread of its own, so that a broker that hangs never holds up an approval.
     _start_ringer()
-    _wanted.set()
+    now = time.monotonic()
+    if now - _asked_at.get(tenant_id, 0) > _QUIET_S:
+        _urgent.set()
+    _asked_at[tenant_id] = now
+    if not _wanted.is_set():
+        _wanted.set()
 
 
 @cache
@@ -65,13 +72,14 @@ def _start_ringer() -> None:
 
 def _ring_when_wanted() -> None:
     while _wanted.wait():
+        _urgent.clear()
         _wanted.clear()
         try:
             ring()
         except (redis.RedisError, OperationalError, OSError, ValueError):
             logger.warning("The broker cannot be reached. The sweep will find the work.")
             time.sleep(1)
-        time.sleep(_GAP_S)
+        _urgent.wait(_GAP_S)
 
 
 def ring() -> None:

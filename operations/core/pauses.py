@@ -49,5 +49,5 @@ def resume(admin: Admin, scope: PauseScope, name: str = "") -> bool:
         admin.log("resume", f"pauses/{scope}/{name}")
         held = OperationRow.objects.filter(tenant_id=admin.tenant_id, state=State.READY, reason__code=PAUSED.code)
         held.update(reason=None, due_at=clock.now(), revision=F("revision") + 1)
-        bell.ring_on_commit()
+        bell.ring_on_commit(admin.tenant_id)
         return True

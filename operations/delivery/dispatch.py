@@ -32,7 +32,6 @@ logger = logging.getLogger(__name__)
 Lane = tuple[int, str]
 _POLL_S = 0.25
 _PATIENCE_WHEN_STOPPING_S = 30
-# The busier it is, the longer it lets a batch gather. One operation on an idle system waits for nothing.
 _GATHER_S_PER_OPERATION = 0.004
 _LONGEST_GATHER_S = 0.08
 
@@ -47,6 +46,11 @@ FROM integration lane CROSS JOIN LATERAL (
 """)
 
 stopping = threading.Event()
+
+
+def _gather_s(last_batch: int) -> float:
+    """The busier a lane is, the longer its next batch may gather. One operation on a quiet lane waits for nothing."""
+    return min(last_batch * _GATHER_S_PER_OPERATION, _LONGEST_GATHER_S)
 
 
 def due_lanes() -> list[Lane]:
@@ -74,7 +78,8 @@ class _Dispatcher:
         self._resting: dict[Lane, float] = {}
         self._wake, self._done = threading.Event(), threading.Event()
         self._readings = Readings()
-        self._polled_at = 0.0
+        self._last_batch: Counter[Lane] = Counter()
+        self._polled_at = self._record_at = 0.0
 
     def run(self) -> None:
         if self._linger_s:
@@ -82,18 +87,22 @@ class _Dispatcher:
         try:
             worked_at = time.monotonic()
             while True:
-                started = time.monotonic()
                 self._wake.clear()
                 if handled := self._guarded_turn():
                     worked_at = time.monotonic()
                 if self._is_finished(idle_s=time.monotonic() - worked_at, handled=handled):
                     return
                 if handled < limits.GATE_BATCH:
-                    gather_s = min(handled * _GATHER_S_PER_OPERATION, _LONGEST_GATHER_S)
-                    time.sleep(max(started + gather_s - time.monotonic(), 0))
-                    self._wake.wait(0.02 if self._resting or self._unrecorded else _POLL_S if self._waits() else 0)
+                    self._wake.wait(self._next_turn_at() - time.monotonic())
         finally:
             self._done.set()
+
+    def _next_turn_at(self) -> float:
+        now = time.monotonic()
+        times = [now + (_POLL_S if self._waits() else 0), *self._resting.values()]
+        if self._answered or self._unrecorded or self._record_at > now:
+            times.append(self._record_at)
+        return min(times) if self._waits() else max(times)
 
     def _waits(self) -> bool:
         return bool(self._linger_s or self._in_flight.total())
@@ -124,24 +133,28 @@ class _Dispatcher:
             return 0
 
     def _turn(self) -> int:
-        while self._answered:
-            lane, report = self._answered.popleft()
-            self._in_flight[lane] -= 1
-            self._unrecorded.append(report)
-        recorded = len(self._unrecorded)
-        self._unrecorded = reports.record(self._unrecorded)
-        if stopping.is_set():
-            return recorded - len(self._unrecorded)
         now = time.monotonic()
+        handled = [min(self._record(), limits.GATE_BATCH - 1) if now >= self._record_at else 0]
         self._resting = {lane: until for lane, until in self._resting.items() if until > now}
-        handled = [min(recorded, limits.GATE_BATCH - 1)]
+        if stopping.is_set():
+            return handled[0]
         # Look-ups go first, or a long queue of sends would never leave them room.
         if now - self._polled_at >= _POLL_S or not self._waits():
             self._polled_at = now
             heartbeats.beat("dispatch")
             handled.append(self._reconcile())
-        handled += [self._serve(lane) for lane in due_lanes() if lane not in self._resting]
-        return max(handled)
+        lanes = sorted((lane for lane in due_lanes() if lane not in self._resting), key=self._last_batch.__getitem__)
+        return max(handled + [self._serve(lane) for lane in lanes])
+
+    def _record(self) -> int:
+        while self._answered:
+            lane, report = self._answered.popleft()
+            self._in_flight[lane] -= 1
+            self._unrecorded.append(report)
+        count = len(self._unrecorded)
+        self._record_at = time.monotonic() + _gather_s(count)
+        self._unrecorded = reports.record(self._unrecorded)
+        return count - len(self._unrecorded)
 
     def _room(self, lane: Lane) -> int:
         return min(max(limits.SENDS_IN_FLIGHT - self._in_flight[lane], 0), limits.GATE_BATCH)
@@ -165,6 +178,9 @@ class _Dispatcher:
         self._start(
             lane, [errands.sending(claim) for claim in batch.claims] + [*map(self._readings.errand, batch.wants)]
         )
+        self._last_batch[lane] = batch.size
+        if batch.size < room:
+            self._resting[lane] = started + _gather_s(batch.size)
         return batch.size
 
     def _reconcile(self) -> int:
@@ -177,7 +193,8 @@ class _Dispatcher:
     def _start(self, lane: Lane, started: list[Errand[Report]]) -> None:
         async def run(errand: Errand[Report], session: aiohttp.ClientSession) -> None:
             self._answered.append((lane, await errand(session)))
-            self._wake.set()
+            if time.monotonic() >= self._record_at:
+                self._wake.set()
 
         self._in_flight[lane] += len(started)
         self._courier.start([partial(run, errand) for errand in started])

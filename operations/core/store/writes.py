@@ -89,7 +89,7 @@ def write_many(changes: Sequence[Change], tenant_version: UUID | None = None) ->
     done = set(msgspec.json.decode(ids or b"[]", type=list[UUID]))
     written = [change for change in changes if change.operation.id in done]
     if any(each.operation.state is State.READY and each.operation.due_at == each.now for each in written):
-        bell.ring_on_commit()
+        bell.ring_on_commit(written[0].operation.tenant_id)
     return written
 
 
