@@ -8,7 +8,7 @@ run: $(INSTALLED)
 	$(BIN)/countersign demo
 
 test: lint
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 3
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -1,9 +1,11 @@
 """A standing cast for tests: the two example tenants, reached through the API as their users reach them."""
 
+import copy
 import json
 import time
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import cache
 from itertools import count
 from pathlib import Path
 from uuid import UUID
@@ -23,6 +25,11 @@ from operations.delivery import dispatch
 
 EXAMPLES = Path(countersign.__file__).parent / "examples"
 _keys = count()
+
+
+@cache
+def _first_document(text):
+    return documents.read(text, "example")[0].data
 
 
 def later(**length):
@@ -115,7 +122,7 @@ class Tenant:
 
     def __post_init__(self):
         text = (EXAMPLES / self.example).read_text().replace("every: 1s", "every: 10ms")
-        self.file = documents.read(text, self.example)[0].data
+        self.file = copy.deepcopy(_first_document(text))
         self.slug = self.file["tenant"]
         applying.apply(text, self.example, {"SIMULATOR_URL": self.simulator.url})
         self.id = tenant_named(self.slug).id

@@ -16,9 +16,10 @@ View = Callable[..., HttpResponse]
 _authenticate = Bearer()
 
 
-def _call(view: View, shape: type[Spec], request: Authenticated, **path: UUID) -> HttpResponse:
+def _call(view: View, shape: type[Spec], request: Authenticated, **path: object) -> HttpResponse:
     request.auth = _authenticate(request)
-    return view(request, payload=shape.read(values.parse(request.body)), **path)
+    ids = {name: each if isinstance(each, UUID) else UUID(str(each)) for name, each in path.items()}
+    return view(request, payload=shape.read(values.parse(request.body)), **ids)
 
 
 def _simple(view: Any) -> View | None:

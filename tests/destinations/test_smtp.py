@@ -125,6 +125,8 @@ def test_no_connection_is_not_sent():
 
 def test_any_subject_and_text_arrive_as_they_were_and_make_no_header(serve):
     mailbox = serve()
+    import apprise.plugins.email  # noqa: F401  (As in a worker that has sent a notification. It changes `email`.)
+
     lines = st.text(st.characters(exclude_categories=("Cc", "Cs", "Zl", "Zp")), min_size=1, max_size=120)
 
     @settings(max_examples=40)

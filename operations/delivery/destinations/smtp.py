@@ -11,8 +11,9 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from datetime import timedelta
+from email.charset import BASE64, SHORTEST, Charset
 from email.header import Header
-from email.mime.text import MIMEText
+from email.mime.nonmultipart import MIMENonMultipart
 from email.utils import format_datetime, formataddr
 from typing import Annotated, Literal, Self
 
@@ -118,10 +119,14 @@ class Settings(Destination):
 
 def _compose(settings: Settings, mail: Mail, message_id: str) -> bytes:
     """In base64, so that no line of the text can end the mail, or be wrapped or trimmed on its way."""
-    message = MIMEText(re.sub(r"\r?\n", "\r\n", mail.text), "plain", "utf-8")
+    # Not by the charset's name: importing Apprise changes what that stands for, in the whole process.
+    utf8 = Charset("utf-8")
+    utf8.body_encoding, utf8.header_encoding = BASE64, SHORTEST
+    message = MIMENonMultipart("text", "plain")
+    message.set_payload(re.sub(r"\r?\n", "\r\n", mail.text), utf8)
     is_plain = _NEEDS_NO_ENCODING.fullmatch(mail.subject)
-    message["Subject"] = mail.subject if is_plain else Header(mail.subject, "utf-8", header_name="Subject").encode()
-    message["From"] = formataddr((settings.sender_name, settings.sender))
+    message["Subject"] = mail.subject if is_plain else Header(mail.subject, utf8, header_name="Subject").encode()
+    message["From"] = formataddr((settings.sender_name, settings.sender), utf8)
     message["To"] = mail.to
     message["Date"] = format_datetime(clock.now())
     message["Message-ID"] = message_id
