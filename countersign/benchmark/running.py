@@ -95,7 +95,7 @@ class _Run:
         self._memory("Memory, PostgreSQL aside")
         while time.monotonic() - started < self.options.soak_s:
             rate = await loads.throughput(client, self.destination, self.options.lifecycles)
-            if time.monotonic() - reported >= self.options.soak_s / 6:
+            if time.monotonic() >= min(reported + self.options.soak_s / 6, started + self.options.soak_s):
                 reported = time.monotonic()
                 self._memory(f"After {reported - started:.0f} s of load ({rate:.0f} /s)")
 
