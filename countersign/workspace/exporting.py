@@ -22,6 +22,7 @@ from operations.catalog.models import Record
 # Measured as JSON. It leaves room for YAML's indents, and cannot hold more values than a file may.
 PART_BYTES = limits.WORKSPACE_BYTES // 3
 _BATCH = 500
+_LINE_CHARACTERS = 1000
 
 
 def _record_names(tenant_id: int) -> Iterator[str]:
@@ -99,9 +100,24 @@ def _put(part: JsonObject, path: tuple[str, ...], data: Json) -> None:
 def _text(part: JsonObject) -> str:
     settings = {key: value for key, value in part.items() if key == "tenant" or key in TenantSpec.model_fields}
     sections = [section for section in SECTIONS if section.key in part]
-    texts = [as_yaml({each.key: part[each.key]}, open_levels=3 if each.key == "records" else 2) for each in sections]
+    texts = [_section(each.key, part[each.key]) for each in sections]
     secretive = [part[each.key] for each in sections if isinstance(each, IntegrationSection)]
     return _about(VARIABLE.findall(json.dumps(secretive))) + "\n".join([as_yaml(settings), *texts])
+
+
+def _section(key: str, entries: JsonObject) -> str:
+    if key != "records":
+        return as_yaml({key: entries}, open_levels=2)
+    kinds = (f"  {json.dumps(kind)}:\n" + "".join(map(_record, each.items())) for kind, each in entries.items())
+    return "records:\n" + "".join(kinds)
+
+
+def _record(named: tuple[str, Json]) -> str:
+    """A short, printable line of JSON is YAML too, and far quicker to write."""
+    line = json.dumps(dict([named]), ensure_ascii=False)[1:-1]
+    if len(line) < _LINE_CHARACTERS and line.isprintable():
+        return f"    {line}\n"
+    return "".join(f"    {each}\n" if each else "\n" for each in as_yaml(dict([named])).removesuffix("\n").split("\n"))
 
 
 def _about(variables: list[str]) -> str:

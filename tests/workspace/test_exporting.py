@@ -1,15 +1,18 @@
 import re
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from countersign.workspace import exporting
 from countersign.workspace.sections import SECTIONS
 from operations.access.changes import tenant_named
-from operations.base import documents
+from operations.base import documents, values
 from operations.base.errors import Invalid
 from operations.catalog import integrations
 from operations.catalog.models import Integration, Record
 from tests.cast import EXAMPLES
+from tests.test_bad_input import JSON, TEXT
 
 SECRETS = """
 tenant: acme
@@ -106,3 +109,10 @@ def test_a_large_directory_goes_into_several_files_and_is_never_left_out_unasked
         assert apply(part) == []
         apply(as_another(part))
     assert everything("copy") == everything("acme")
+
+
+@given(st.dictionaries(TEXT.filter(lambda key: key and key != "<<"), JSON, min_size=1, max_size=3))
+def test_any_records_are_written_so_that_they_read_back(records):
+    entries = {"007": {key: {"data": {"value": value}} for key, value in records.items()}}
+    (document,) = documents.read(exporting._section("records", entries), "export")
+    assert values.same(document.data, {"records": entries})
