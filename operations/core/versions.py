@@ -1,6 +1,7 @@
 """Takes a draft through the checks, as a new version of an operation."""
 
 import dataclasses
+import re
 from datetime import datetime
 
 import msgspec
@@ -18,6 +19,9 @@ from operations.core.proposal import Content, Proposal, differences, digest_of
 from operations.core.store.ledger import Ledger
 from operations.core.verdict import Plan, Verdict, strongest_first
 from operations.lifecycle import Move, State
+
+# Left in, the n of a line break would become part of the next word.
+_JSON_ESCAPE = re.compile(r"\\(?:u[0-9a-f]{4}|.)")
 
 
 def request_of(operation: Operation, proposer: Caller, standing: Proposal | None = None) -> Request:
@@ -85,7 +89,7 @@ def proposal_from(
 
 def _words(configuration: Configuration, request: Request, plan: Plan | None) -> str:
     shown = f"{plan.summary} {plan.content.recipient or ''}" if plan else request.tool
-    given = msgspec.json.encode(list(request.arguments.values())).decode()
+    given = _JSON_ESCAPE.sub(" ", msgspec.json.encode(list(request.arguments.values())).decode())
     return f" {' '.join(words.of(configuration.tenant_id, f'{shown} {request.caller.name} {given}'))} "
 
 

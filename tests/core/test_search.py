@@ -34,3 +34,8 @@ def test_finds_by_words_key_receipt_and_id(travel, harbor, find):
 def test_finds_only_the_current_version(travel, find):
     moved = travel.agent.revise(travel.ask(), property_id="HOTEL-A-OSAKA")["id"]
     assert (find("kyoto"), find("osaka")) == ([], [moved])
+
+
+def test_finds_a_word_that_follows_a_line_break_in_an_argument(travel, find):
+    noted = travel.ask(note="first\nsecond\tthird\x01fourth \\fifth")["id"]
+    assert [find(word) for word in ("second", "third", "fourth", "fifth")] == [[noted]] * 4
