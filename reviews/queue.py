@@ -69,8 +69,8 @@ def page(caller: Caller, order: Order, whose: Whose, after: UUID | None = None, 
     else:
         rows = rows.filter(_smaller_than(caller, after) if after else Q()).order_by("-amount_minor", "id")
     ids = list(rows.values_list("id", flat=True)[: size + 1])
-    shown = ids[:size]
-    return Page(reads.operations(shown), owners_of(shown), shown[-1] if len(ids) > size else None)
+    shown, last = reads.page(ids, size)
+    return Page(shown, owners_of(each.id for each in shown), last)
 
 
 def _smaller_than(caller: Caller, after: UUID) -> Q:

@@ -14,7 +14,7 @@ from operations.catalog.configuration import PauseScope, current_configuration
 from operations.core import pauses, policy, versions
 from operations.core.change import Change
 from operations.core.operation import Doubt, Operation, Reason, Share
-from operations.core.store import reads, writes
+from operations.core.store import portions, reads, writes
 from operations.core.store.reads import Situation
 from operations.insights import autonomy
 from operations.lifecycle import UNFINISHED, WAITING, Move
@@ -22,7 +22,6 @@ from operations.models import OperationRow
 from reviews.findings import attempts_of
 
 RESTORED = Reason("restored", "The database was restored from a backup. This may have been sent after it was taken.")
-_BATCH = 500
 
 
 @dataclass(frozen=True)
@@ -46,8 +45,8 @@ def _mark_tenant(tenant: Tenant) -> Marked:
     supervised = _supervise(tenant.id, as_of)
     pauses.pause(admin, PauseScope.TENANT)
     ids = list(OperationRow.objects.filter(tenant_id=tenant.id, state__in=UNFINISHED).values_list("id", flat=True))
-    for start in range(0, len(ids), _BATCH):
-        _mark_batch(tenant.id, ids[start : start + _BATCH], as_of)
+    for portion in portions.of(ids):
+        _mark_batch(tenant.id, portion, as_of)
     return Marked(tenant.slug, as_of, len(ids), supervised)
 
 

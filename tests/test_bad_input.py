@@ -151,7 +151,7 @@ def test_a_plain_field_is_read_as_cel_reads_it(record, path):
         except ExpressionError:
             return None
 
-    assert result(path) == result(f"({path})")
+    assert result(path) == result(f"dyn({path})")
 
 
 @given(st.integers(1, limits.LONGEST_DURATION // timedelta(milliseconds=1)))

@@ -102,7 +102,7 @@ def _due_reminders(tenant_id: int) -> list[Found]:
 
 def standing(found: Sequence[Found]) -> list[News]:
     """Those that still hold, with their operations as they now are."""
-    operations = {each.id: each for each in reads.operations(list({subject for _, subject in found}))}
+    operations = {each.id: each for each in reads.outlines(list({subject for _, subject in found}))}
     news, now = (News(topic, subject, operations.get(subject)) for topic, subject in found), clock.now()
     return [each for each in news if each.holds(now)]
 

@@ -72,7 +72,7 @@ class Listing:
 
     @property
     def next_page(self) -> str:
-        if len(self._ids) <= lists.PAGE_ROWS:
+        if len(self._ids) == len(self.rows):
             return ""
         last = self.rows[-1]
         return self._query(as_of=self.as_of, after=last.id, after_expiry=_microseconds(last.expires_at or lists.EPOCH))
@@ -111,7 +111,7 @@ class Listing:
 
     @cached_property
     def rows(self) -> list[Operation]:
-        return reads.operations(self._ids[: lists.PAGE_ROWS])
+        return reads.page(self._ids, lists.PAGE_ROWS)[0]
 
     @cached_property
     def arrivals(self) -> str:

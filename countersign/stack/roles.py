@@ -29,6 +29,7 @@ def web(host: str, port: str) -> None:
     from granian.constants import HTTPModes, Interfaces
     from granian.log import LogLevels
 
+    _application()  # Before the workers are forked, so that they share its memory.
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     Granian(
         "countersign.wsgi:application",
@@ -72,8 +73,15 @@ def _load_application() -> Any:
     if parent := multiprocessing.parent_process():
         die_with(parent.pid or 0, signal.SIGKILL)
     _log_as_json()
+    return _application()
+
+
+def _application() -> Any:
+    from django.urls import get_resolver
+
     from countersign.wsgi import application
 
+    get_resolver().check()  # It imports every page.
     _settle_memory()
     return application
 

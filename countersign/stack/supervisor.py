@@ -21,6 +21,8 @@ from countersign.stack.valkey import Valkey
 ROLES = ("web", "worker", "scheduler")
 READY_TIMEOUT_S = 60
 WORKER_PATIENCE_S = 120
+# Left to itself, glibc keeps a heap for each of many threads, and each holds on to the most that it ever needed.
+_ALLOCATOR = {"MALLOC_ARENA_MAX": "2", "MALLOC_MMAP_THRESHOLD_": str(2**20), "MALLOC_TRIM_THRESHOLD_": str(2**22)}
 
 
 class Supervisor:
@@ -99,7 +101,7 @@ class Supervisor:
         role = _role(name)
         arguments = [self.address.host, str(self.address_of(name).port)] if role == "web" else []
         options = {
-            "env": {**os.environ, **self.services.environment},
+            "env": {**_ALLOCATOR, **os.environ, **self.services.environment},
             "cwd": "/",  # Celery puts the working folder first on the import path.
             "stdout": subprocess.DEVNULL,
             "stderr": self._log,

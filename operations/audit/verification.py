@@ -19,7 +19,7 @@ from operations.audit.tally import Tally
 from operations.base import values
 from operations.base.errors import Conflict, Invalid
 
-_ROWS_AT_ONCE = 5_000
+_ROWS_AT_ONCE = 200  # The change of a record may hold megabytes.
 
 
 class Broken(Conflict):

@@ -13,13 +13,9 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from operations.base import limits, money
 from operations.base.text import shorten
+from operations.catalog import costs, syntax
 
 _T = cel.Type
-_STRING = re.compile(r'''"""(?s:.*?)"""|\'\'\'(?s:.*?)\'\'\'|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|//.*''')
-_NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
-_ARGUMENT = re.compile(r"(?<![\w.])args\s*\.\s*\??\s*(\w+)\b(?!\s*\()")
-_INDEXED_ARGUMENT = re.compile(r"""(?<![\w.])args\s*\[\s*\??\s*["']([^"'\\]*)["']\s*\]""")
-_PATH = re.compile(r"[a-z_]\w*(\.[a-z_]\w*)*", re.ASCII | re.IGNORECASE)
 _STATUS = re.compile(r"^[A-Z_]+: (ERROR: <input>:\d+:\d+: )?| \(in container ''\)| \[[A-Z_]+\]$")
 
 _FUNCTIONS = [
@@ -58,20 +54,30 @@ def _plain(message: object) -> str:
     return shorten(_STATUS.sub("", str(message).partition("\n")[0]), 300)
 
 
+def _compile(source: str, environment: cel.Env) -> cel.Expression:
+    if len(source) > limits.EXPRESSION_CHARACTERS:
+        raise ExpressionError(f"it has more than {limits.EXPRESSION_CHARACTERS:,} characters; split it with `let`")
+    try:
+        if source.count("{") > limits.MAPS_WITH_COMPUTED_KEYS:
+            unchecked = environment.compile(source, disable_check=True)
+            if costs.is_never_run(syntax.tree_of(unchecked.serialize())):
+                return unchecked
+        return environment.compile(source)
+    except RuntimeError as error:
+        raise ExpressionError(_plain(error)) from None
+
+
 class Expression:
     def __init__(self, source: str, names: Iterable[str]) -> None:
-        if len(source) > limits.EXPRESSION_CHARACTERS:
-            raise ExpressionError(f"it has more than {limits.EXPRESSION_CHARACTERS:,} characters; split it with `let`")
         self.source, self._environment = source, _environment(frozenset(names))
-        try:
-            self.program = self._environment.compile(source)
-        except RuntimeError as error:
-            raise ExpressionError(_plain(error)) from None
-        code = _STRING.sub('""', source)
-        self.names = frozenset(_NAME.findall(code)).intersection(names)
+        self.program = _compile(source, self._environment)
+        tree = syntax.tree_of(self.program.serialize())
+        self.paths = [path for path in dict.fromkeys(syntax.paths_in(tree)) if path.name in names]
+        self.names = frozenset(path.name for path in self.paths)
+        self.arguments = {path.steps[1] for path in self.paths if path.name == "args" and len(path.steps) > 1}
         self.constant = int(source) if re.fullmatch("[0-9]{1,15}", source) else None  # As most caps are.
-        self.path = source.strip().split(".") if self.names and _PATH.fullmatch(source.strip()) else None
-        self.arguments = {*_ARGUMENT.findall(code), *_INDEXED_ARGUMENT.findall(source)}
+        self.is_a_field = self.paths == [tree]
+        self.cost = costs.estimator(tree, self.paths)
 
     def could_be(self, kind: type) -> bool:
         """False only where the type is known before it runs, and is another."""
@@ -83,8 +89,9 @@ class Scope:
 
     def __init__(self, values: dict[str, Any], lazy: Mapping[str, Callable[["Scope"], Any]] | None = None) -> None:
         self.values, self._lazy = values, dict(lazy or {})
-        self._failures: dict[str, ExpressionError] = {}
+        self._failures: dict[str, str] = {}
         self._activation: cel.Activation | None = None
+        self._sizes, self._work = costs.Sizes(), 0
 
     def bind(self, **values: Any) -> None:
         self.values.update(values)
@@ -96,8 +103,12 @@ class Scope:
         if not expression.names.isdisjoint(self._lazy):
             for name in expression.names & self._lazy.keys():
                 self._force(name)
-        if expression.path and type(value := self._follow(expression.path)) in (str, int, bool):
+        given = [self._follow(path) for path in expression.paths]
+        # Most expressions only name a field. Anything but a plain value there is left to the library.
+        if expression.is_a_field and type(value := given[0]) in (str, int, bool):
+            self._spend(len(value) if type(value) is str else 0, expression)
             return value
+        self._spend(expression.cost(*map(self._sizes.of, given)), expression)
         self._activation = self._activation or _activation(self.values)
         try:
             result = expression.program.eval(self._activation)
@@ -106,15 +117,21 @@ class Scope:
             raise ExpressionError(_plain(error)) from None
         if failed:
             causes = (cause for name, cause in self._failures.items() if f'name "{name}"' in str(value))
-            raise next(causes, ExpressionError(_plain(value)))
+            raise ExpressionError(next(causes, _plain(value)))
         return value
 
-    def _follow(self, path: list[str]) -> Any:
-        """Most expressions only name a field. Anything but a plain value there is left to the library."""
-        value: Any = self.values
-        for name in path:
+    def _follow(self, path: syntax.Path) -> Any:
+        value = self.values.get(path.name)
+        for name in path.steps[1:]:
             value = value.get(name) if type(value) is dict else None
         return value
+
+    def _spend(self, work: int, expression: Expression) -> None:
+        if self._work + work > limits.EXPRESSION_WORK_BYTES:
+            raise ExpressionError(
+                f"`{shorten(expression.source.strip(), 60)}` would cost too much on values this large"
+            )
+        self._work += work
 
     def typed(self, expression: Expression, kind: type[Any]) -> Any:
         value = self(expression)
@@ -129,7 +146,7 @@ class Scope:
             if work_out := self._lazy.pop(name, None):
                 self.bind(**{name: bindable(work_out(self))})
         except ExpressionError as error:
-            self._failures[name] = error
+            self._failures[name] = str(error)
 
 
 def bindable(value: Any) -> Any:

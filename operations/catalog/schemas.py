@@ -1,26 +1,25 @@
-"""A tool's argument schema: checks arguments against it, and finds where it lets a model say what it likes."""
+"""A tool's argument schema, and the check of arguments against it."""
 
 import re
-from collections.abc import Iterator
 from itertools import islice
-from re import _parser  # type: ignore[attr-defined]
-from typing import Any
 
 import jsonschema_rs
+import msgspec
 
 from operations.base import limits
-from operations.base.errors import Mistake, Path
+from operations.base.errors import Mistake
 from operations.base.text import shorten
 from operations.base.values import Json, JsonObject
+from operations.catalog import looseness, subschemas
 
 _FAULTS_SHOWN = 10
-_ALL_TYPES = ("object", "array", "string")
-_SPACE = ord(" ")
+_STEPS_EXPLAINED, _BYTES_EXPLAINED = 10_000, 64 * 2**20
 
 
 class Schema:
     def __init__(self, source: JsonObject) -> None:
-        self.source, self._visits = source, 0
+        self.source = source
+        self._has_alternatives = bool(re.search(rb'"(anyOf|oneOf)"', msgspec.json.encode(source)))
         try:
             # The linear-time engine, so that no argument can make a pattern run for long.
             self._validator = jsonschema_rs.validator_for(
@@ -36,107 +35,25 @@ class Schema:
         if source.get("type") != "object":
             raise Mistake((), "Arguments are an object. Write `type: object`.")
         self.names = set(source.get("properties", ()))
-        loose = list(self._loose(source, (), ()))
+        loose = looseness.loose_places(source)
         self.open_objects = [path for kind, path in loose if kind == "object"]
         self.free_text = {str(path[1]) if path[:1] == ("properties",) else "*" for _, path in loose}
 
     def faults(self, arguments: Json) -> list[str]:
+        if (steps := subschemas.steps_to_check(self.source, arguments, limits.SCHEMA_STEPS)) > limits.SCHEMA_STEPS:
+            return [f"arguments: checking these against the schema would take more than {limits.SCHEMA_STEPS:,} steps"]
         if self._validator.is_valid(arguments):
             return []
-        errors = islice(self._validator.iter_errors(arguments), _FAULTS_SHOWN)
-        return [f"{'/'.join(map(str, ['arguments', *e.instance_path]))}: {shorten(e.message, 300)}" for e in errors]
-
-    def _loose(self, node: Any, path: Path, followed: tuple[str, ...]) -> Iterator[tuple[str, Path]]:
-        """Each place that admits free text ("string") or fields that nobody named ("object")."""
-        self._visits += 1
-        if self._visits > limits.SCHEMA_NODES or len(followed) > limits.NESTING:
-            raise Mistake((), f"This schema has more than {limits.SCHEMA_NODES:,} parts. Make it simpler.")
-        node = {} if node is True else node
-        if node is False or "enum" in node or "const" in node:
-            return
-        # A value must fit the node's own keywords and each of these, so one tight part is enough.
-        parts = [list(self._own(node, path, followed))]
-        for keyword in ("anyOf", "oneOf"):
-            if options := node.get(keyword):
-                nested = (self._loose(each, (*path, keyword, n), followed) for n, each in enumerate(options))
-                parts.append([place for places in nested for place in places])
-        parts += [
-            list(self._loose(each, (*path, "allOf", n), followed)) for n, each in enumerate(node.get("allOf", ()))
-        ]
-        if reference := node.get("$ref"):
-            again = reference in followed
-            parts.append([] if again else list(self._loose(self._find(reference, path), path, (*followed, reference))))
-        for kind in ("object", "string"):
-            if all(found := [[place for place in part if place[0] == kind] for part in parts]):
-                yield from found[0]
-
-    def _own(self, node: JsonObject, path: Path, followed: tuple[str, ...]) -> Iterator[tuple[str, Path]]:
-        types = node.get("type", _ALL_TYPES)
-        if "string" in types and "format" not in node and not keeps_spaces_out(node.get("pattern", "")):
-            yield "string", path
-        if "object" in types:
-            if node.get("additionalProperties") is not False or node.get("patternProperties"):
-                yield from (("object", path), ("string", path))
-            for name, inner in node.get("properties", {}).items():
-                yield from self._loose(inner, (*path, "properties", name), followed)
-        if "array" in types:
-            items = node.get("items", True)
-            for inner in [*node.get("prefixItems", ()), *([*items, True] if isinstance(items, list) else [items])]:
-                if inner is True:
-                    yield from (("object", path), ("string", path))
-                else:
-                    yield from self._loose(inner, (*path, "items"), followed)
-
-    def _find(self, reference: str, path: Path) -> Any:
-        node: Any = self.source
+        # The library makes every error at once, those of each alternative too, and each quotes its value.
+        if steps <= _STEPS_EXPLAINED and steps * len(msgspec.json.encode(arguments)) <= _BYTES_EXPLAINED:
+            return [_told(error) for error in islice(self._validator.iter_errors(arguments), _FAULTS_SHOWN)]
         try:
-            for step in reference.removeprefix("#").split("/")[1:]:
-                node = node[step]
-        except (KeyError, TypeError):
-            node = None
-        if node is None or not (reference == "#" or reference.startswith("#/")):
-            raise Mistake((*path, "$ref"), "Refer only to a part of this schema, as in `#/$defs/address`.")
-        return node
+            if not self._has_alternatives:
+                self._validator.validate(arguments)
+        except jsonschema_rs.ValidationError as first:
+            return [_told(first)]
+        return ["arguments: these do not fit the schema, and are too large to say where"]
 
 
-def keeps_spaces_out(pattern: str) -> bool:
-    """Whether no text with a space in it can match. A pattern that cannot be analysed counts as letting them in."""
-    try:
-        tree = list(_parser.parse(pattern))
-    except (re.error, RecursionError, OverflowError):
-        return False
-    return _is_anchored(tree, 0, "AT_BEGINNING") and _is_anchored(tree, -1, "AT_END") and not _admits_space(tree)
-
-
-def _is_anchored(tree: list[Any], end: int, anchor: str) -> bool:
-    if not tree:
-        return False
-    operator, operand = tree[end]
-    if str(operator) == "BRANCH":
-        return all(_is_anchored(list(branch), end, anchor) for branch in operand[1])
-    return str(operator) == "AT" and str(operand) == anchor
-
-
-def _admits_space(tree: Any) -> bool:
-    return any(_part_admits_space(str(operator), operand) for operator, operand in tree)
-
-
-def _part_admits_space(operator: str, operand: Any) -> bool:
-    match operator:
-        case "AT":
-            return False
-        case "LITERAL":
-            return bool(operand == _SPACE)
-        case "NOT_LITERAL":
-            return bool(operand != _SPACE)
-        case "RANGE":
-            return bool(operand[0] <= _SPACE <= operand[1])
-        case "CATEGORY":
-            return str(operand) not in ("CATEGORY_DIGIT", "CATEGORY_WORD", "CATEGORY_NOT_SPACE")
-        case "IN":
-            return not _admits_space(operand[1:]) if str(operand[0][0]) == "NEGATE" else _admits_space(operand)
-        case "BRANCH":
-            return any(map(_admits_space, operand[1]))
-        case "SUBPATTERN" | "MAX_REPEAT" | "MIN_REPEAT":
-            return _admits_space(operand[-1])
-    return True
+def _told(error: jsonschema_rs.ValidationError) -> str:
+    return f"{'/'.join(map(str, ['arguments', *error.instance_path]))}: {shorten(error.message, 300)}"

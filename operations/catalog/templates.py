@@ -75,12 +75,12 @@ def _without_times(value: Any) -> Any:
 
 def fill_json(shape: Any, scope: Scope) -> Json:
     """Evaluate JSON in which each string has been compiled to an `Expression`."""
+    return as_json(_filled(shape, scope))
 
-    def fill(part: Any) -> Any:
-        if isinstance(part, dict):
-            return {key: fill(item) for key, item in part.items()}
-        if isinstance(part, list):
-            return [fill(item) for item in part]
-        return scope(part) if isinstance(part, Expression) else part
 
-    return as_json(fill(shape))
+def _filled(part: Any, scope: Scope) -> Any:
+    if isinstance(part, dict):
+        return {key: _filled(item, scope) for key, item in part.items()}
+    if isinstance(part, list):
+        return [_filled(item, scope) for item in part]
+    return scope(part) if isinstance(part, Expression) else part

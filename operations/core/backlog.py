@@ -1,9 +1,11 @@
-"""Bounds how many operations one proposer can leave waiting for people."""
+"""Bounds how many operations can pile up: from one proposer, and on one target."""
 
 import time
+from collections.abc import Sequence
 
 from operations.base import limits
 from operations.base.errors import TooMany
+from operations.core.facts import Neighbour
 from operations.core.operation import Operation
 from operations.lifecycle import State
 from operations.models import OperationRow
@@ -13,6 +15,12 @@ _SHARE_OF_ROOM = 8
 _REFUSING_FOR_S = 1
 _room: dict[tuple[int, str], int] = {}
 _full_until: dict[tuple[int, str], float] = {}
+
+
+def refuse_a_crowd(neighbours: Sequence[Neighbour]) -> None:
+    """Each operation is checked against all the others on its target."""
+    if sum(other.state is not State.COMPLETED for other in neighbours) >= limits.UNFINISHED_ON_A_TARGET:
+        raise TooMany(f"Its target has {limits.UNFINISHED_ON_A_TARGET:,} unfinished operations. Nothing was recorded.")
 
 
 def make_room_for(operation: Operation) -> None:

@@ -1,5 +1,6 @@
 """Works out, from a contract and the directory, exactly what a request would send."""
 
+import weakref
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
@@ -44,7 +45,8 @@ class Derivation:
         self.configuration, self.contract, self.request, self.now = configuration, contract, reading.request, now
         self._reading, caller = reading, self.request.caller
         given = {"args": self.request.arguments, "principal": as_seen(caller.principal), "agent": as_seen(caller.agent)}
-        self.scope = scope_for(contract, given, now, lambda: reading.earlier(self.target))
+        this = weakref.proxy(self)  # A cycle would keep the arguments and records until the collector next ran.
+        self.scope = scope_for(contract, given, now, lambda: reading.earlier(this.target))
 
     @cached_property
     def _standing(self) -> Proposal | None:

@@ -13,7 +13,7 @@ from operations.audit.models import Event
 from operations.base import clock
 from operations.core.change import Change
 from operations.core.operation import Operation
-from operations.core.store import reads, writes
+from operations.core.store import portions, reads, writes
 from operations.lifecycle import UNSENT, State
 from operations.models import OperationRow
 
@@ -42,7 +42,8 @@ def erase_operations(tenant_id: int, actor: str, ids: Iterable[UUID], author: st
     if not settled:
         return []
     # Raising the revision also stops a revision that was decided on the content a moment ago.
-    writes.write_many([_without_text(each, author) for each in reads.operations(settled)])
+    for portion in portions.of(settled):
+        writes.write_many([_without_text(each, author) for each in reads.operations(portion)])
     events = Event.objects.filter(subject__in=settled)
     emptied = _empty_events(events if author is None else events.filter(Q(actor=author) | Q(guard=_SEND_AGAIN)))
     proposals = _empty_proposals(settled) if author is None else []

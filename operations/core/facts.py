@@ -58,7 +58,7 @@ class Neighbour(msgspec.Struct, frozen=True):
     created_at: datetime
     moved_at: datetime
     reason_code: str = ""
-    # None once they are erased.
+    # None once they are erased, and where those before them are too large already.
     arguments: JsonObject | None = None
 
     @property

@@ -11,7 +11,7 @@ from operations.catalog.imports.staging import Staged
 from operations.core import recheck
 from operations.core.change import Change
 from operations.core.facts import Entry
-from operations.core.store import reads
+from operations.core.store import portions, reads
 from operations.core.store.ledger import Ledger
 from operations.lifecycle import WAITING, Move
 from operations.models import OperationRow
@@ -76,8 +76,10 @@ def of_import(staged: Staged) -> Foresight:
 
 
 def _effects(tenant_id: int, ids: Sequence[UUID], changed: Records) -> list[Effect]:
-    if not ids:
-        return []
+    return [effect for portion in portions.of(ids) for effect in _effects_on(tenant_id, portion, changed)]
+
+
+def _effects_on(tenant_id: int, ids: Sequence[UUID], changed: Records) -> list[Effect]:
     situation, now, effects = reads.situation(tenant_id, ids), clock.now(), []
     situation.ledger = _Supposed(situation, changed)
     for operation in situation.operations:

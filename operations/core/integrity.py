@@ -11,7 +11,7 @@ from operations.audit.verification import Broken, Verified
 from operations.core import binding
 from operations.core.proposal import Proposal, digest_of
 
-_ROWS_AT_ONCE = 1_000
+_ROWS_AT_ONCE = 50  # One may hold megabytes.
 
 _FIRST_DEPARTURE = """
 WITH told AS (

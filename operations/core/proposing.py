@@ -20,7 +20,7 @@ from operations.core.operation import Operation, new_id
 from operations.core.retrying import retrying
 from operations.core.store import reads, writes
 from operations.core.store.ledger import Ledger
-from operations.lifecycle import State
+from operations.lifecycle import WAITING, State
 from operations.models import OperationRow
 
 _KEY = re.compile(rf"[ -~]{{1,{limits.KEY_CHARACTERS}}}")
@@ -131,6 +131,8 @@ def _create(
     )
     change = Change(draft, now, caller.name)
     versions.enter(change, configuration, request, verdict, proposal, ledger)
+    if change.operation.state in WAITING:
+        backlog.refuse_a_crowd(ledger.neighbours(change.operation.target))
     if change.operation.state is State.AWAITING_APPROVAL:
         backlog.make_room_for(change.operation)
     return writes.write(change, configuration.version)

@@ -1,15 +1,20 @@
 """Reads facts for one decision, and remembers what it read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+import msgspec
+
 from operations.access.callers import Identity
+from operations.base import limits
 from operations.base.values import JsonObject
 from operations.catalog.contracts import Contract, RecordLookup
 from operations.catalog.directory import reference
 from operations.catalog.expressions import ExpressionError, Scope
 from operations.core.facts import Entry, Facts, Inputs, Neighbour, Request
 from operations.core.verdict import Denied
+
+_AT_ONCE = 64
 
 
 def as_seen(identity: Identity | None) -> JsonObject:
@@ -23,6 +28,7 @@ class Reading:
         self.request, self._facts = request, facts
         self._records: dict[str, Entry | None] = {}
         self._earlier: Sequence[Neighbour] | None = None
+        self._bytes = 0
 
     def inputs(self) -> Inputs:
         caller = self.request.caller
@@ -39,16 +45,23 @@ class Reading:
         allowed = caller.delegation.records.get(kind) if caller.delegation else None
         if allowed is not None and not set(keys).issubset(allowed):
             raise Denied("delegation", f"The delegation does not cover this {kind}.")
-        entries, found = self._facts.records(kind, keys), []
-        for key in keys:
-            entry = entries.get(key)
+        found = {}
+        for key, entry in self._entries(kind, list(dict.fromkeys(keys))):
             if entry is None or (lookup.spec.owned and entry.owner != caller.principal.handle):
                 self._records.setdefault(reference(kind, key), None)
                 # One answer for missing, another tenant's and someone else's, so that nobody can probe for ids.
                 raise Denied("not_found", f"No such {kind} was found.")
             self._records[reference(kind, key)] = entry
-            found.append({**entry.data, "id": key})
-        return found
+            found[key] = {**entry.data, "id": key}
+            self._bytes += len(msgspec.json.encode(entry.data))
+            if self._bytes > limits.RECORDS_READ_BYTES:
+                raise ExpressionError(f"it would read more than {limits.RECORDS_READ_BYTES:,} bytes of records")
+        return [found[key] for key in keys]
+
+    def _entries(self, kind: str, keys: list[str]) -> Iterator[tuple[str, Entry | None]]:
+        for start in range(0, len(keys), _AT_ONCE):
+            entries = self._facts.records(kind, some := keys[start : start + _AT_ONCE])
+            yield from ((key, entries.get(key)) for key in some)
 
     def earlier(self, target: str) -> list[JsonObject]:
         self._earlier = [other for other in self._facts.history(target) if self.request.follows(other)]

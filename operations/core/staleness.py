@@ -12,7 +12,7 @@ from operations.access.models import Notice, Tenant
 from operations.base import clock, sql
 from operations.core import live, recheck
 from operations.core.change import Change
-from operations.core.store import reads, writes
+from operations.core.store import portions, reads, writes
 from operations.lifecycle import WAITING, State
 from operations.models import OperationRow
 
@@ -47,7 +47,7 @@ def expire_due() -> None:
     ends = time.monotonic() + _TURN_S
     while time.monotonic() < ends and (due := sql.value(_RUN_OUT, clock.now())):
         for tenant_id, ids in due.items():
-            refresh(int(tenant_id), [UUID(each) for each in ids])
+            refresh(int(tenant_id), portions.first([UUID(each) for each in ids]))
 
 
 def follow_notices() -> None:
@@ -74,11 +74,11 @@ def _follow_some(tenant_id: int) -> None:
     first, *others = (
         rows.filter(state=state).order_by("id").values_list("id", flat=True)[:_BATCH] for state in WAITING
     )
-    ids = sorted(first.union(*others, all=True))[:_BATCH]
+    ids = portions.first(affected := sorted(first.union(*others, all=True))[:_BATCH])
     if ids and not refresh(tenant_id, ids):
         return
     handled = Notice.objects.filter(id__in=[notice.id for notice in notices])
-    if len(ids) < _BATCH:
+    if len(ids) == len(affected) < _BATCH:
         handled.delete()
     else:
         handled.update(reached=ids[-1])

@@ -20,6 +20,7 @@ from operations.base import clock, limits, sql
 from operations.base.calls import Errand
 from operations.catalog import routes
 from operations.core import bell, gate
+from operations.core.operation import Operation
 from operations.core.store.writes import Contended
 from operations.delivery import errands, heartbeats, reconciliation, reports
 from operations.delivery.courier import Courier
@@ -31,6 +32,7 @@ logger = logging.getLogger(__name__)
 
 Lane = tuple[int, str]
 _POLL_S = 0.25
+_BYTES_IN_A_PLACE = 128 * 1024
 _PATIENCE_WHEN_STOPPING_S = 30
 _GATHER_S_PER_OPERATION = 0.004
 _LONGEST_GATHER_S = 0.08
@@ -51,6 +53,11 @@ stopping = threading.Event()
 def _gather_s(last_batch: int) -> float:
     """The busier a lane is, the longer its next batch may gather. One operation on a quiet lane waits for nothing."""
     return min(last_batch * _GATHER_S_PER_OPERATION, _LONGEST_GATHER_S)
+
+
+def _places(operation: Operation) -> int:
+    """A large one takes more of its lane's room, so that the room bounds memory too."""
+    return 1 + len(operation.proposal.canonical) // _BYTES_IN_A_PLACE
 
 
 def due_lanes() -> list[Lane]:
@@ -149,7 +156,7 @@ class _Dispatcher:
     def _record(self) -> int:
         while self._answered:
             lane, report = self._answered.popleft()
-            self._in_flight[lane] -= 1
+            self._in_flight[lane] -= _places(report.operation)
             self._unrecorded.append(report)
         count = len(self._unrecorded)
         self._record_at = time.monotonic() + _gather_s(count)
@@ -175,9 +182,8 @@ class _Dispatcher:
             logger.exception("The gate failed for one destination")
             self._resting[lane] = time.monotonic() + 1
             return 0
-        self._start(
-            lane, [errands.sending(claim) for claim in batch.claims] + [*map(self._readings.errand, batch.wants)]
-        )
+        sends = [(claim.operation, errands.sending(claim)) for claim in batch.claims]
+        self._start(lane, sends + [(want.operation, self._readings.errand(want)) for want in batch.wants])
         self._last_batch[lane] = batch.size
         if batch.size < room:
             self._resting[lane] = started + _gather_s(batch.size)
@@ -185,16 +191,16 @@ class _Dispatcher:
 
     def _reconcile(self) -> int:
         busy = [lane for lane in self._in_flight if not self._room(lane)]
-        if due := len(reconciliation.due(limits.GATE_BATCH, busy)):
-            for inquiry in reconciliation.take_up(due, busy):
-                self._start((inquiry.operation.tenant_id, inquiry.route.name), [errands.looking_up(inquiry)])
-        return due
+        for inquiry in reconciliation.take_up(due := reconciliation.due(limits.GATE_BATCH, busy)):
+            operation = inquiry.operation
+            self._start((operation.tenant_id, inquiry.route.name), [(operation, errands.looking_up(inquiry))])
+        return len(due)
 
-    def _start(self, lane: Lane, started: list[Errand[Report]]) -> None:
+    def _start(self, lane: Lane, started: list[tuple[Operation, Errand[Report]]]) -> None:
         async def run(errand: Errand[Report], session: aiohttp.ClientSession) -> None:
             self._answered.append((lane, await errand(session)))
             if time.monotonic() >= self._record_at:
                 self._wake.set()
 
-        self._in_flight[lane] += len(started)
-        self._courier.start([partial(run, errand) for errand in started])
+        self._in_flight[lane] += sum(_places(operation) for operation, _ in started)
+        self._courier.start([partial(run, errand) for _, errand in started])

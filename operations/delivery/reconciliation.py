@@ -15,7 +15,7 @@ from operations.catalog.routes import Route
 from operations.core import gate
 from operations.core.change import Change
 from operations.core.operation import Operation, Reason
-from operations.core.store import reads, writes
+from operations.core.store import portions, reads, writes
 from operations.delivery import outcomes
 from operations.delivery.answers import Answer, Outcome, unknown
 from operations.lifecycle import LEASED, Move, State
@@ -50,9 +50,9 @@ def due(most: int, busy: Sequence[tuple[int, str]] = ()) -> list[UUID]:
     )
 
 
-def take_up(most: int, busy: Sequence[tuple[int, str]] = ()) -> list[Inquiry]:
-    """End the leases that have run out, and take a lease on each look-up that is due."""
-    now, operations = clock.now(), reads.operations(due(most, busy))
+def take_up(ids: Sequence[UUID]) -> list[Inquiry]:
+    """Of those that are due, end the leases that have run out, and take a lease on each look-up."""
+    now, operations = clock.now(), reads.operations(portions.first(ids))
     configurations = {tenant: current_configuration(tenant) for tenant in {each.tenant_id for each in operations}}
     changes = [Change(each, now) for each in operations if each.state in LEASED and each.due_at and each.due_at <= now]
     inquiries = {}

@@ -12,15 +12,12 @@ from operations.catalog.configuration import Configuration
 from operations.core import recall
 from operations.core.facts import Inputs, Request
 from operations.core.proposal import Proposal
+from operations.core.store import portions
+from operations.models import OperationRow
 
 _BATCH = 1000
 _KEPT = ("version", "canonical", "inputs_hash", "contract_version", "model", "prompt_version", "verdict", "codes", "at")
-_PAGE = """
-WITH page AS MATERIALIZED (
-    SELECT id, tool, version, state, reason, compensates, target, position FROM operation
-    WHERE tenant_id = $1::bigint AND id < $2::uuid AND tool = ANY($3::text[]) ORDER BY id DESC LIMIT $4::int
-)
-SELECT ARRAY[(SELECT id::text FROM page ORDER BY page.id LIMIT 1), (SELECT count(*)::text FROM page), (
+_PROPOSALS = """
     SELECT json_agg(json_build_array(
         o.id, p.version, o.tool, p.at, p.model, p.prompt_version, p.verdict, p.codes, o.compensates IS NOT NULL,
         p.version = o.version AND o.state = 'rejected' AND o.reason ->> 'code' IS NOT DISTINCT FROM 'declined',
@@ -28,8 +25,9 @@ SELECT ARRAY[(SELECT id::text FROM page ORDER BY page.id LIMIT 1), (SELECT count
         p.version = o.version AND o.position IS NOT DISTINCT FROM 1,
         p.contract_version, p.inputs_hash, p.canonical, nullif(p.inputs, '')::json
     ))::text
-    FROM page o CROSS JOIN LATERAL (SELECT * FROM proposal WHERE operation_id = o.id OFFSET 0) p
-)]
+    FROM unnest($1::uuid[]) wanted
+    CROSS JOIN LATERAL (SELECT * FROM operation WHERE id = wanted OFFSET 0) o
+    CROSS JOIN LATERAL (SELECT * FROM proposal WHERE operation_id = o.id OFFSET 0) p
 """
 
 
@@ -94,10 +92,7 @@ decode = msgspec.json.Decoder(list[Past]).decode
 
 def batches(tenant_id: int, tools: Collection[str], most: int) -> Iterator[tuple[int, str]]:
     """How many operations each batch has, and their proposals as text for `decode`, which is cheap to hand on."""
-    before = str(UUID(int=2**128 - 1))
-    while most > 0:
-        before, size, text = sql.value(_PAGE, tenant_id, before, list(tools), min(most, _BATCH))
-        if before is None:
-            return
-        most -= int(size)
-        yield int(size), text
+    newest = older = OperationRow.objects.filter(tenant_id=tenant_id, tool__in=list(tools)).order_by("-id")
+    while ids := list(older.values_list("id", flat=True)[: min(most, _BATCH)]):
+        most, older = most - len(ids), newest.filter(id__lt=ids[-1])
+        yield from ((len(portion), sql.value(_PROPOSALS, portion)) for portion in portions.of(ids))

@@ -12,7 +12,7 @@ from operations.base import clock
 from operations.catalog.configuration import Configuration
 from operations.catalog.contracts import Contract
 from operations.core.change import Change
-from operations.core.store import reads
+from operations.core.store import portions, reads
 from operations.insights import comparing, past
 from operations.insights.candidates import Candidate
 from operations.insights.report import Finding, Report
@@ -23,7 +23,6 @@ __all__ = ["Report", "replay"]
 
 Progress = Callable[[int, int], None]
 _Compared = tuple[int, list[tuple[Finding, UUID]]]
-_WAITING_BATCH = 200
 _WORTH_FORKING = 2000
 _inherited: list[Candidate] = []
 
@@ -57,9 +56,10 @@ def replay(
         for finding, operation_id in found:
             report.add(finding, operation_id)
         tell(report.replayed, total + len(waiting))
-    for start in range(0, len(waiting), _WAITING_BATCH):
-        _try_waiting(candidate.configuration, waiting[start : start + _WAITING_BATCH], report)
-        tell(total + min(start + _WAITING_BATCH, len(waiting)), total + len(waiting))
+    done = total
+    for portion in portions.of(waiting):
+        _try_waiting(candidate.configuration, portion, report)
+        tell(done := done + len(portion), total + len(waiting))
     return report
 
 

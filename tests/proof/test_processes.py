@@ -122,7 +122,12 @@ def test_a_receipt_that_arrives_after_the_lease_ended_completes_the_operation(sh
     refund = shop.refund(100)
     eventually(lambda: simulator.effects)
     with later(seconds=40):
-        eventually(lambda: reconciliation.take_up(limits.GATE_BATCH) or shop.stored(refund).state != "executing")
+        eventually(
+            lambda: (
+                reconciliation.take_up(reconciliation.due(limits.GATE_BATCH))
+                or shop.stored(refund).state != "executing"
+            )
+        )
     simulator.release()
     assert shop.sam.until(refund, "completed")["receipt"] == "REF-1"
     states = shop.sam.states(refund)

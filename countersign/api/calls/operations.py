@@ -108,8 +108,8 @@ def list_operations(
     rows = visibility.visible(request.auth).filter(**{name: value for name, value in filters.items() if value})
     limit = min(limit, limits.PAGE_ITEMS)
     ids = list(rows.order_by("-id").values_list("id", flat=True)[: limit + 1])
-    items = [describe(each) for each in reads.operations(ids[:limit]) if state in (None, each.state)]
-    return respond({"items": items, "next": ids[limit - 1] if len(ids) > limit else None})
+    operations, last = reads.page(ids, limit)
+    return respond({"items": [describe(each) for each in operations if state in (None, each.state)], "next": last})
 
 
 @router.get("/operations/{uuid:id}", response=OperationOut)

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 import msgspec
 
-from operations.base import sql
+from operations.base import limits, sql
 from operations.core.facts import Entry, Neighbour
 from operations.core.operation import Share
 from operations.lifecycle import UNFINISHED, State
@@ -44,13 +44,14 @@ SELECT json_build_object(
     )
 )::text
 """
+_CURRENT = "FROM proposal WHERE operation_id = o.id AND version = o.version"
 _RECENT_LINES = sql.Statement(_LINES.format(arguments=""))
 _WHOLE_LINES = sql.Statement(
     _LINES.format(
-        arguments=""", (
-        SELECT nullif(canonical, '')::json -> 'arguments' FROM proposal
-        WHERE operation_id = o.id AND version = o.version
-    ) AS arguments"""
+        arguments=f""", CASE WHEN
+        sum((SELECT octet_length(canonical) {_CURRENT})) OVER (ORDER BY position) <= {limits.EARLIER_ARGUMENTS_BYTES}
+        THEN (SELECT nullif(canonical, '')::json -> 'arguments' {_CURRENT})
+    END AS arguments"""
     )
 )
 

@@ -8,31 +8,41 @@ import msgspec
 from django.utils.functional import cached_property
 
 from operations.access.callers import Caller, Grant, Identity, assemble
-from operations.base import sql
+from operations.base import limits, sql
 from operations.catalog.configuration import Configuration, configuration_at
 from operations.core.facts import Entry
 from operations.core.operation import Operation
 from operations.core.proposal import Proposal
+from operations.core.store import portions
 from operations.core.store.ledger import Ledger
 from operations.lifecycle import State
 
-_PROPOSAL = ", ".join(f'"{name}"' for name in Proposal.__struct_fields__ if name not in ("inputs", "words"))
-_WITH_PROPOSALS = f"""
-SELECT coalesce(json_agg(whole), '[]') FROM (
-    SELECT o.*, p AS proposal FROM o CROSS JOIN LATERAL (
-        SELECT {_PROPOSAL} FROM proposal WHERE operation_id = o.id AND version = o.version OFFSET 0
-    ) p
-) whole
-"""
+_COLUMNS = [name for name in Proposal.__struct_fields__ if name not in ("inputs", "words")]
 _BY_IDS = """
 SELECT found.* FROM json_array_elements_text($1::json) wanted
 CROSS JOIN LATERAL (SELECT * FROM operation WHERE id = wanted::uuid OFFSET 0) found
 """
 _DUE_IN_LANE = f"""
-SELECT * FROM operation
-WHERE tenant_id = $2::bigint AND destination = $1 AND state = '{State.READY}' AND due_at <= $3::timestamptz
-ORDER BY due_at LIMIT $4::int FOR NO KEY UPDATE SKIP LOCKED
+SELECT (due).* FROM (
+    SELECT due, sum({portions.bytes_of("due.id")}) OVER (ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS ahead
+    FROM (
+        SELECT * FROM operation
+        WHERE tenant_id = $2::bigint AND destination = $1 AND state = '{State.READY}' AND due_at <= $3::timestamptz
+        ORDER BY due_at LIMIT $4::int FOR NO KEY UPDATE SKIP LOCKED
+    ) due
+) weighed WHERE coalesce(ahead, 0) < {limits.PORTION_BYTES}
 """
+
+
+def _with_proposals(**instead: str) -> str:
+    columns = ", ".join(f'{instead.get(name, "")} "{name}"' for name in _COLUMNS)
+    return f"""
+    SELECT coalesce(json_agg(whole), '[]') FROM (
+        SELECT o.*, p AS proposal FROM o CROSS JOIN LATERAL (
+            SELECT {columns} FROM proposal WHERE operation_id = o.id AND version = o.version OFFSET 0
+        ) p
+    ) whole
+    """
 
 
 def _situation(operations: str, lock: str) -> str:
@@ -44,7 +54,7 @@ def _situation(operations: str, lock: str) -> str:
     SELECT json_build_object(
         'tenant_id', $2::bigint,
         'version', (SELECT version FROM tenant WHERE id = $2::bigint),
-        'operations', ({_WITH_PROPOSALS}),
+        'operations', ({_with_proposals()}),
         'principals', (SELECT json_object_agg(name, found) FROM refs CROSS JOIN LATERAL (
             SELECT {", ".join(Identity.__struct_fields__)} FROM principal
             WHERE section = 'principals' AND tenant_id = $2::bigint AND handle = refs.name COLLATE "default"
@@ -63,7 +73,9 @@ def _situation(operations: str, lock: str) -> str:
     """
 
 
-_OPERATIONS = sql.Statement(f"WITH o AS ({_BY_IDS}) SELECT ({_WITH_PROPOSALS})")
+_OPERATIONS = sql.Statement(f"WITH o AS ({_BY_IDS}) SELECT ({_with_proposals()})")
+_WITHOUT_CONTENT = _with_proposals(canonical="'{}'", notes="null", differences="'[]'::json")
+_OUTLINES = sql.Statement(f"WITH o AS ({_BY_IDS}) SELECT ({_WITHOUT_CONTENT})")
 _SITUATION = sql.Statement(_situation(_BY_IDS, ""))
 _LOCKED_SITUATION = sql.Statement(_situation(_DUE_IN_LANE, "FOR SHARE"))
 
@@ -111,6 +123,17 @@ def operations(ids: Sequence[UUID]) -> list[Operation]:
     return [found[each] for each in ids if each in found]
 
 
+def outlines(ids: Sequence[UUID]) -> list[Operation]:
+    """Those that exist, without the content of their proposals, so that many can be held at once."""
+    return _decode_operations(_OUTLINES(_json(ids)) or b"")
+
+
+def page(ids: Sequence[UUID], most: int) -> tuple[list[Operation], UUID | None]:
+    """The first of them, and if others follow, the last id that was taken."""
+    taken = portions.first(ids[:most])
+    return operations(taken), taken[-1] if len(taken) < len(ids) else None
+
+
 def situation(tenant_id: int, ids: Iterable[UUID]) -> Situation:
     found = _decode_situation(_SITUATION(_json(ids), tenant_id) or b"")
     found.operations = [each for each in found.operations if each.tenant_id == tenant_id]
@@ -118,7 +141,7 @@ def situation(tenant_id: int, ids: Iterable[UUID]) -> Situation:
 
 
 def locked_situation(tenant_id: int, destination: str, now: datetime, most: int) -> Situation:
-    """Ready operations that are due. Neither they nor anything they depend on can change until the commit."""
+    """A portion of those that are ready and due. Neither they nor what they depend on can change until the commit."""
     found = _decode_situation(_LOCKED_SITUATION(destination, tenant_id, now, most) or b"")
     found.locked = True
     return found

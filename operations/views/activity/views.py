@@ -45,5 +45,5 @@ def _find(caller: Caller, filters: Filters) -> Found:
     horizon = rows.values_list("id", flat=True)[ROWS_SIFTED:].first() if sieve and not words else None
     room = lists.PAGE_ROWS - shown
     ids = search.first((rows.filter(id__gte=horizon) if horizon else rows).filter(sieve), words, room + 1)
-    operations = reads.operations(ids[:room])
-    return Found(operations, shown + len(operations), ids[room - 1] if len(ids) > room else horizon)
+    operations, last = reads.page(ids, room)
+    return Found(operations, shown + len(operations), last or horizon)
