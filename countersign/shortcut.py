@@ -15,7 +15,7 @@ from django.urls import ResolverMatch, get_resolver
 
 from countersign import allowances
 from countersign.api import direct, problems, urls
-from operations.base import limits
+from operations.base import limits, pacing
 from operations.base.company import Company
 from operations.base.errors import TooMany
 
@@ -64,12 +64,16 @@ def _in_turn(request: WSGIRequest) -> HttpResponse:
     authorization = request.META.get("HTTP_AUTHORIZATION")
     allowance = allowances.of(authorization) if authorization else allowances.Allowance()
     try:
-        allowance.spend(time.monotonic())
+        allowance.spend(now := time.monotonic())
+        if allowance.tenant_id and (wait_s := pacing.wait_s(allowance.tenant_id, now)):
+            time.sleep(wait_s)
     except TooMany as refusal:
         return problems.answer(request, refusal)
     with _companies[allowance.tenant_id].joined():
         response = _answer(request)
     allowance.tenant_id = getattr(getattr(request, "auth", None), "tenant_id", None)
+    if allowance.tenant_id:
+        pacing.see(allowance.tenant_id, now)
     return response
 
 

@@ -82,7 +82,7 @@ def measure() -> None:
     from countersign.simulator import simulating
     from operations.access.changes import principal_named
     from operations.audit import seals
-    from operations.base import sql
+    from operations.base import machine, sql
     from operations.catalog.configuration import current_configuration
     from operations.catalog.contracts import Contract
     from operations.insights import tallying
@@ -105,7 +105,7 @@ def measure() -> None:
     old = configuration.contracts[tenants.REFUND]
     for key, value in (("rules", old.spec.rules[:-1]), ("message", f"{old.spec.message} Thank you.")):
         contracts = {old.name: Contract(old.name, old.spec.model_copy(update={key: value}), old.route)}
-        work = partial(replay, configuration, contracts, processes=os.cpu_count() or 1)
+        work = partial(replay, configuration, contracts, processes=machine.cores())
         timed(f"Replaying {OPERATIONS:,} with other {key}", work)
     connection.cursor().execute(SPREAD)
     connection.cursor().execute("VACUUM ANALYZE tally, operation")

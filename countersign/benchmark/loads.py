@@ -11,7 +11,6 @@ from countersign.benchmark.stand import Client, Destination, arguments_for, refs
 from operations.base.errors import Conflict
 
 CLIENTS = 16
-_LONGEST_FLOOD = 50_000
 
 
 def percentile(samples_s: list[float], percent: int) -> float:
@@ -19,16 +18,22 @@ def percentile(samples_s: list[float], percent: int) -> float:
     return statistics.quantiles(samples_s, n=100)[percent - 1] * 1000
 
 
-async def _lifecycles(client: Client, todo: Iterator[int]) -> None:
+async def lifecycles(client: Client, todo: Iterator[int]) -> None:
     for ref in todo:
         await client.approve(await client.propose(ref))
+
+
+async def drained(client: Client) -> None:
+    async with asyncio.timeout(60):
+        while await client.has("ready") or await client.has("executing"):
+            await asyncio.sleep(0.2)
 
 
 async def throughput(client: Client, destination: Destination, count: int, delay_s: float = 0) -> float:
     """Lifecycles a second, from the first proposal until the last completion is recorded."""
     destination.delay_s[client.cast.slug], mine = delay_s, list(itertools.islice(refs, count))
     started, todo = time.perf_counter(), iter(mine)
-    await asyncio.gather(*(_lifecycles(client, todo) for _ in range(CLIENTS)))
+    await asyncio.gather(*(lifecycles(client, todo) for _ in range(CLIENTS)))
     for ref in mine:
         await destination.arrival(ref)
     async with asyncio.timeout(60):
@@ -87,26 +92,14 @@ async def _beside(*work: Awaitable[object]) -> AsyncIterator[None]:
 async def hanging(neighbour: Client, destination: Destination) -> AsyncIterator[None]:
     """More sends than its destination has room for, and none of them answered."""
     destination.delay_s[neighbour.cast.slug] = 15
-    await _lifecycles(neighbour, itertools.islice(refs, 400))
+    await lifecycles(neighbour, itertools.islice(refs, 400))
     yield
     destination.delay_s.clear()
-    async with asyncio.timeout(60):
-        while await neighbour.has("ready") or await neighbour.has("executing"):
-            await asyncio.sleep(0.2)
+    await drained(neighbour)
 
 
 @asynccontextmanager
-async def flooding(neighbour: Client, destination: Destination) -> AsyncIterator[None]:
-    todo = itertools.islice(refs, _LONGEST_FLOOD)
-    async with _beside(*(_lifecycles(neighbour, todo) for _ in range(CLIENTS))):
-        yield
-
-
-@asynccontextmanager
-async def waiting(neighbour: Client, destination: Destination) -> AsyncIterator[None]:
+async def waiting(neighbour: Client) -> AsyncIterator[None]:
     paths = [f"/api/v1/operations/{(await neighbour.propose(next(refs)))['id']}?wait=30" for _ in range(200)]
     async with _beside(*(neighbour.call("GET", path, neighbour.cast.agent) for path in paths)):
         yield
-
-
-TROUBLES = {"a destination hanging": hanging, "a tenant flooding": flooding, "200 callers on ?wait=": waiting}

@@ -9,10 +9,10 @@ from functools import partial
 import aiohttp
 import uvloop
 
-from countersign.benchmark import loads, memory, pages, stand, stock
+from countersign.benchmark import flood, loads, memory, pages, stock, tenants
 from countersign.benchmark.loads import percentile
 from countersign.benchmark.stand import Cast, Client, Destination, refs
-from countersign.stack import Supervisor
+from countersign.stack import Address, Supervisor
 from operations.lifecycle import State
 
 
@@ -26,7 +26,7 @@ class Options:
 
 def run(supervisor: Supervisor, options: Options, say: Callable[[str], None]) -> None:
     destination = Destination()
-    ours, theirs = (stand.enrol(slug, destination.address.url) for slug in ("bench", "neighbour"))
+    ours, theirs = (tenants.enrol(slug, destination.address.url) for slug in ("bench", "neighbour"))
     uvloop.run(_Run(supervisor, options, say, destination).all(ours, theirs))
 
 
@@ -66,14 +66,25 @@ class _Run:
 
     async def _latency(self, client: Client, neighbour: Client) -> None:
         count = max(min(200, self.options.lifecycles // 10), 2)
-        for name, samples in (await loads.latencies(client, self.destination, count)).items():
-            self._spread(f"Idle: {name}", samples)
+        await self._one_caller("Idle", client, count)
         self._spread("Proposals in a row: API", await loads.timings(lambda: client.propose(next(refs)), count))
         self._spread("Proposals in a row: MCP", await loads.timings(partial(loads.propose_over_mcp, client), count))
-        for trouble, making in loads.TROUBLES.items():
-            async with making(neighbour, self.destination):
-                for name, samples in (await loads.latencies(client, self.destination, count)).items():
-                    self._spread(f"Beside {trouble}: {name}", samples)
+        async with loads.hanging(neighbour, self.destination):
+            await self._one_caller("Beside a destination hanging", client, count)
+        async with loads.waiting(neighbour):
+            await self._one_caller("Beside 200 callers on ?wait=", client, count)
+        await self._flood(client, count)
+
+    async def _flood(self, client: Client, count: int) -> None:
+        address = Address.free()
+        cast = await asyncio.to_thread(tenants.enrol, "flood", address.url)
+        async with flood.flooding(self.supervisor.url, cast, address) as rate:
+            await self._one_caller("Beside a tenant flooding", client, count)
+            self._line("The flood meanwhile", f"{rate():.0f} /s")
+
+    async def _one_caller(self, setting: str, client: Client, count: int) -> None:
+        for name, samples in (await loads.latencies(client, self.destination, count)).items():
+            self._spread(f"{setting}: {name}", samples)
 
     async def _stock(self, cast: Cast) -> None:
         stored, waiting = self.options.stored, self.options.waiting

@@ -1,4 +1,4 @@
-"""The tenants, clients and destination that the measurements use."""
+"""The clients and the destination that the measurements use."""
 
 import asyncio
 import itertools
@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
@@ -15,15 +14,10 @@ import aiohttp
 from aiohttp import web
 
 from countersign.stack import Address
-from countersign.workspace import applying
-from operations.access import delegations, tokens
-from operations.access.changes import Admin, tenant_named
 from operations.base.errors import Unavailable
 from operations.base.values import JsonObject
-from operations.catalog import directory
 
 ACCOUNTS = 200
-_WORKSPACE = Path(__file__).with_name("workspace.yaml")
 refs = itertools.count(int(time.time()) * 1000)
 
 
@@ -33,17 +27,6 @@ class Cast:
     tenant_id: int
     agent: str
     staff: str
-
-
-def enrol(slug: str, destination: str) -> Cast:
-    text = _WORKSPACE.read_text().replace("${TENANT}", slug)
-    applying.apply(text, _WORKSPACE.name, {"DESTINATION": f"{destination}/{slug}"})
-    admin = Admin(tenant_named(slug).id)
-    for number in range(ACCOUNTS):
-        data = {"name": f"Customer {number}", "email": f"pay@c{number}.example", "due_cents": 900, "days_late": 12}
-        directory.save_record(admin, "account", f"ACC-{number}", directory.RecordSpec(data=data))
-    _, agent = delegations.delegate(admin, delegations.DelegationSpec(agent="bot", principal="guest", tools=["*"]))
-    return Cast(slug, admin.tenant_id, agent, tokens.issue_token(admin, "sam"))
 
 
 def arguments_for(ref: int) -> JsonObject:

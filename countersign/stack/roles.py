@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 from countersign.logs import LOGGING
 from countersign.stack.processes import die_with
+from operations.base import limits, machine
 
 if TYPE_CHECKING:
     from celery import Celery
 
-MOST_WEB_WORKERS = 4
-WEB_THREADS = 128
+WEB_THREADS = limits.WAITERS_PER_PROCESS + limits.PACED_WAITING + 32
 WEB_PATIENCE_S = 5
 WORKER_THREADS = 12
 
@@ -28,9 +28,12 @@ def web(host: str, port: str) -> None:
     from granian import Granian
     from granian.constants import HTTPModes, Interfaces
     from granian.log import LogLevels
+    from granian.server.mp import WorkerProcess
 
-    _application()  # Before the workers are forked, so that they share its memory.
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if sys.platform == "linux":
+        # Granian would spawn its workers, and has no option for this. Forked, they share the application's memory.
+        WorkerProcess._spawn_method = "fork"
+        _application()
     Granian(
         "countersign.wsgi:application",
         address=host,
@@ -38,7 +41,7 @@ def web(host: str, port: str) -> None:
         interface=Interfaces.WSGI,
         http=HTTPModes.http1,
         websockets=False,
-        workers=min(cores, MOST_WEB_WORKERS),
+        workers=machine.web_processes(),
         blocking_threads=WEB_THREADS,
         workers_kill_timeout=WEB_PATIENCE_S,
         log_level=LogLevels.error,

@@ -1,6 +1,5 @@
 """Tries a workspace file's changed contracts on history, for `apply --dry-run`."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -10,6 +9,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from countersign.workspace.checking import Workspace
 from operations.access.models import Tenant
+from operations.base import machine
 from operations.catalog import routes
 from operations.catalog.configuration import Configuration, current_configuration
 from operations.catalog.contracts import Contract
@@ -58,7 +58,7 @@ def _with_progress(configuration: Configuration, contracts: dict[str, Contract |
                 console.print(f"Replaying {configuration.slug}: {done:,} of {total:,}")
             bar.update(task, completed=done, total=total, refresh=True)
 
-        return replay(configuration, contracts, progress=show, processes=min(os.cpu_count() or 1, _MOST_PROCESSES))
+        return replay(configuration, contracts, progress=show, processes=min(machine.cores(), _MOST_PROCESSES))
 
 
 def _lines(slug: str, report: Report, most: int | None) -> Iterator[str]:

@@ -4,9 +4,7 @@ Python runs one thread at a time anyway. Keeping the others asleep means that an
 one thread, and not with a whole flood.
 """
 
-import math
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -19,11 +17,6 @@ from operations.base.convoy import Convoy
 
 # Whoever has the floor may be waiting on something slow. After this long a request goes ahead without it.
 _PATIENCE_S = 0.02
-# A company that has made more requests than this in about the last second lets quieter ones go first.
-_BUSY = 150
-_quiet_requests: dict[int, "Company"] = {}
-_nobody_quiet = threading.Event()
-_nobody_quiet.set()
 
 
 class _Thread(threading.local):
@@ -49,25 +42,13 @@ class Company:
         self.floor = threading.Lock()
         # Apart, so that a read waits for no commit.
         self.reads, self.writes = Convoy(_carry), Convoy(_carry)
-        self._recent, self._counted_at = 0.0, 0.0
 
     def take_floor(self) -> bool:
-        taken = self.floor.acquire(timeout=_PATIENCE_S)
-        if _quiet_requests and self._recent > _BUSY and self not in _quiet_requests.copy().values():
-            _nobody_quiet.wait(_PATIENCE_S)
-        return taken
-
-    def _count_request(self) -> None:
-        now = time.monotonic()
-        self._recent, self._counted_at = self._recent * math.exp(self._counted_at - now) + 1, now
-        if self._recent <= _BUSY:
-            _quiet_requests[threading.get_ident()] = self
-            _nobody_quiet.clear()
+        return self.floor.acquire(timeout=_PATIENCE_S)
 
     @contextmanager
     def joined(self) -> Iterator[None]:
         _thread.company, _thread.database = self, database()
-        self._count_request()
         _thread.has_floor = self.take_floor()
         try:
             yield
@@ -80,12 +61,6 @@ class Company:
 
 def step_aside() -> None:
     """Hold nobody up any longer: at the end of a request, or before it waits for something slow."""
-    _leave_floor()
-    if _quiet_requests.pop(threading.get_ident(), None) and not _quiet_requests:
-        _nobody_quiet.set()
-
-
-def _leave_floor() -> None:
     if _thread.has_floor and _thread.company:
         _thread.has_floor = False
         _thread.company.floor.release()
@@ -96,7 +71,7 @@ def run(call: libpq.Call, *, writes: bool) -> PGresult | None:
     result = None
     if company := _thread.company:
         had_floor = _thread.has_floor
-        _leave_floor()
+        step_aside()
         result = (company.writes if writes else company.reads)(call)
         _thread.has_floor = had_floor and company.take_floor()
     return result or _carry([call])[0]

@@ -155,7 +155,7 @@ def check(request: PageRequest, id: UUID) -> HttpResponse:
     return _press(request, id, act)
 
 
-@page()
+@page(is_polled=True)
 def news(request: PageRequest, id: UUID) -> HttpResponse:
     """Polled by an open case, which it never redraws: someone may be typing there."""
     operation = visibility.get(request.caller, id)
