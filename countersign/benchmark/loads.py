@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 
 from countersign.benchmark.stand import Client, Destination, arguments_for, refs
 from operations.base.errors import Conflict
+from operations.lifecycle import LEASED
 
 CLIENTS = 16
 
@@ -25,7 +26,7 @@ async def lifecycles(client: Client, todo: Iterator[int]) -> None:
 
 async def drained(client: Client) -> None:
     async with asyncio.timeout(60):
-        while await client.has("ready") or await client.has("executing"):
+        while any([await client.has(state) for state in ("ready", *LEASED)]):
             await asyncio.sleep(0.2)
 
 
@@ -44,6 +45,13 @@ async def throughput(client: Client, destination: Destination, count: int, delay
     if any(destination.arrivals[ref] != 1 for ref in mine):
         raise Conflict("Something arrived twice.")
     return rate
+
+
+async def leave_in_review(client: Client, destination: Destination, count: int) -> None:
+    destination.status = 500
+    await throughput(client, destination, count)
+    await drained(client)
+    destination.status = 200
 
 
 async def latencies(client: Client, destination: Destination, count: int) -> dict[str, list[float]]:

@@ -20,7 +20,6 @@ from operations.lifecycle import State
 class Options:
     lifecycles: int
     stored: int
-    waiting: int
     soak_s: int
 
 
@@ -48,7 +47,7 @@ class _Run:
             await self._throughput(client)
             await self._latency(client, neighbour)
             if self.options.stored:
-                await self._stock(ours)
+                await self._stock(client)
                 await self._throughput(client)
             await self._pages(client)
             await self._soak(client)
@@ -86,11 +85,14 @@ class _Run:
         for name, samples in (await loads.latencies(client, self.destination, count)).items():
             self._spread(f"{setting}: {name}", samples)
 
-    async def _stock(self, cast: Cast) -> None:
-        stored, waiting = self.options.stored, self.options.waiting
-        self.say(f"\nStoring {stored:,} more operations, {waiting:,} of them waiting.")
+    async def _stock(self, client: Client) -> None:
+        cast, stored = client.cast, self.options.stored
+        waiting, in_review = stored // 10, stored // 100
+        self.say(f"\nStoring {stored:,} more operations: {waiting:,} are waiting, and {in_review:,} in manual review.")
+        await loads.leave_in_review(client, self.destination, 50)
         before = await asyncio.to_thread(stock.database_bytes)
-        await asyncio.to_thread(stock.fill, cast.tenant_id, State.COMPLETED, stored - waiting)
+        await asyncio.to_thread(stock.fill, cast.tenant_id, State.COMPLETED, stored - waiting - in_review)
+        await asyncio.to_thread(stock.fill, cast.tenant_id, State.MANUAL_REVIEW, in_review)
         await asyncio.to_thread(stock.fill, cast.tenant_id, State.AWAITING_APPROVAL, waiting)
         await asyncio.to_thread(stock.settle, cast.tenant_id)
         grown = await asyncio.to_thread(stock.database_bytes) - before

@@ -39,6 +39,7 @@ class Destination:
 
     address: Address = field(default_factory=Address.free)
     delay_s: dict[str, float] = field(default_factory=dict)
+    status: int = 200
     arrivals: Counter[int] = field(default_factory=Counter)
     arrived_at: dict[int, float] = field(default_factory=dict)
 
@@ -48,7 +49,7 @@ class Destination:
         self.arrived_at[ref] = time.perf_counter()
         if delay_s := self.delay_s.get(request.path[1:]):
             await asyncio.sleep(delay_s)
-        return web.json_response({"id": f"R-{ref}"})
+        return web.json_response({"id": f"R-{ref}"}, status=self.status)
 
     async def arrival(self, ref: int) -> float:
         async with asyncio.timeout(60):

@@ -16,11 +16,11 @@ def bench(
     soak: Annotated[int, typer.Option(min=0, max=86_400, help="Seconds of load over which to watch memory.")] = 0,
     log: Log = None,
 ) -> None:
-    """Time the whole stack on throw-away data. A tenth of --stored is left waiting."""
+    """Time the whole stack on throw-away data. A tenth of --stored is left waiting, and a hundredth in review."""
     from countersign.proof.rig import rigged
     from countersign.stack import until_stopped
 
     with until_stopped(), rigged(web_nodes=1, workers=1, log=log) as rig:
         from countersign.benchmark import running
 
-        running.run(rig.supervisor, running.Options(lifecycles, stored, stored // 10, soak), typer.echo)
+        running.run(rig.supervisor, running.Options(lifecycles, stored, soak), typer.echo)

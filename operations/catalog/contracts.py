@@ -61,13 +61,13 @@ class Contract:
         self.denials = [rule for rule in rules if rule.spec.deny]
         self.asks = [rule for rule in rules if rule.spec.ask]
         self.reads_earlier = any("earlier" in rule.when.names for rule in rules)
-        self.evidence = spec.evidence and c.fields(("evidence",), spec.evidence.written(), seen)
+        self.evidence = c.fields(("evidence",), spec.evidence.written() if spec.evidence else {}, seen)
 
         # The model chooses among ids. It never supplies an address.
         self.recipient = c.optional(("recipient",), spec.recipient, _CALLER | spec.records.keys())
         self.target = c.optional(("target",), spec.target, seen)
         self.date = c.optional(("date",), spec.date, seen)
-        self.amount = spec.amount and c.fields(("amount",), spec.amount.written(), seen)
+        self.amount = c.fields(("amount",), spec.amount.written() if spec.amount else {}, seen)
         self.summary = c.template(("summary",), spec.summary or name.replace("_", " ").capitalize(), seen)
         self.message = c.template(("message",), spec.message, seen) if spec.message else None
         self.show = c.fields(("show",), spec.show, seen)
