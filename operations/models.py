@@ -9,7 +9,10 @@ from django.db.models import Func, Q
 
 from operations.lifecycle import LEASED, UNFINISHED, WAITING, State
 
-WORDS_AS_VECTOR = "array_to_tsvector(array_remove(string_to_array(words, ' '), ''))"
+# An id begins with its time. So many digits of it name a period of 4.7 hours, which the index holds as one more word.
+PERIOD_DIGITS = 6
+_WORDS_AND_PERIOD = f"words || 'p' || left(operation_id::text, {PERIOD_DIGITS})"
+WORDS_AS_VECTOR = f"array_to_tsvector(array_remove(string_to_array({_WORDS_AND_PERIOD}, ' '), ''))"
 # A person has approved or declined it.
 DECIDED = ~Q(approvals=[]) | Q(reason__code="declined")
 
@@ -140,7 +143,9 @@ class ProposalRow(models.Model):
 
     class Meta:
         db_table = "proposal"
-        indexes = [GinIndex(Func(template=WORDS_AS_VECTOR, output_field=SearchVectorField()), name="proposal_words")]
+        indexes = [
+            GinIndex(Func(template=WORDS_AS_VECTOR, output_field=SearchVectorField()), name="proposal_words_by_period")
+        ]
         triggers = [
             pgtrigger.Protect(name="proposal_stays", operation=pgtrigger.Delete),
             pgtrigger.Protect(

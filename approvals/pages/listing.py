@@ -88,7 +88,8 @@ class Listing:
 
     def _under(self, tab: Tab) -> QuerySet[OperationRow]:
         if tab is not Tab.DECIDED:
-            return (waiting.needing if tab is Tab.MINE else waiting.waiting)(self.caller).order_by("expires_at", "id")
+            rows = waiting.needing_here(self.request) if tab is Tab.MINE else waiting.waiting(self.caller)
+            return rows.order_by("expires_at", "id")
         recent = visibility.visible(self.caller).filter(id__gte=lists.first_id_at(clock.now() - DECIDED_WITHIN))
         decided = recent.filter(DECIDED)
         return decided.exclude(state=State.AWAITING_APPROVAL).order_by("-id")
@@ -100,10 +101,13 @@ class Listing:
     def _first(self, most: int, after: UUID | None = None, expiry: datetime | None = None) -> list[UUID]:
         rows = self._matching
         if self.tab is Tab.DECIDED:
-            return search.first(rows.filter(id__lt=after) if after else rows, self.given["q"], most)
+            return self._search(rows.filter(id__lt=after) if after else rows, most)
         if after and expiry:
             rows = rows.filter(expires_at__gte=expiry).exclude(expires_at=expiry, id__lte=after)
-        return search.first(rows.filter(id__lt=self._first_new), self.given["q"], most)
+        return self._search(rows.filter(id__lt=self._first_new), most)
+
+    def _search(self, rows: QuerySet[OperationRow], most: int) -> list[UUID]:
+        return search.first(self.caller.tenant_id, rows, self.given["q"], most)
 
     @cached_property
     def _ids(self) -> list[UUID]:
@@ -119,7 +123,7 @@ class Listing:
         if self.tab is Tab.DECIDED or not self.given["as_of"]:
             return ""
         newer = self._matching.filter(id__gte=self._first_new).order_by("-id")
-        count = len(search.first(newer, self.given["q"], lists.PAGE_ROWS + 1))
+        count = len(self._search(newer, lists.PAGE_ROWS + 1))
         return f"{lists.PAGE_ROWS}+" if count > lists.PAGE_ROWS else str(count or "")
 
     def following(self, operation: Operation) -> tuple[UUID | None, str]:

@@ -102,7 +102,7 @@ def _celery() -> "Celery":
 def _settle_memory() -> None:
     """What start-up made lives for good, and requests make few cycles. So the collector has little to look for."""
     gc.freeze()
-    gc.set_threshold(20_000, 20, 20)
+    gc.set_threshold(3_000, 20, 20)
 
 
 def _log_as_json() -> None:

@@ -1,5 +1,6 @@
 """Finds operations by what people remember of them."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from uuid import UUID
 
@@ -7,10 +8,12 @@ from django.db import connection
 from django.db.models import BooleanField, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
+from operations.base import clock
 from operations.core import words
-from operations.models import WORDS_AS_VECTOR, OperationRow
+from operations.core.operation import new_id
+from operations.models import PERIOD_DIGITS, WORDS_AS_VECTOR, OperationRow
 
-_NEAR, _FURTHER = 1200, 12
+_NEAR, _FURTHER, _MOST_PERIODS = 600, 5, 200
 _HAS_WORDS = """
 (SELECT words LIKE ALL(%s) FROM proposal WHERE operation_id = "operation"."id" AND version = "operation"."version")
 """
@@ -22,16 +25,14 @@ _INDEXED = f"""
 """
 
 
-def first(rows: QuerySet[OperationRow], text: str, most: int) -> list[UUID]:
-    """The ids of the first of these ordered rows, all of one tenant, that match `text`.
+def first(tenant_id: int, rows: QuerySet[OperationRow], text: str, most: int) -> list[UUID]:
+    """The ids of the first of these ordered rows, all of this tenant, that match `text`.
 
     That is an id, a key, a receipt, or words of the summary, recipient, people and arguments. The last may be partial.
     """
     ids = rows.values_list("id", flat=True)
     if not (text := text.strip()):
         return list(ids[:most])
-    if (tenant_id := rows.values_list("tenant_id", flat=True).first()) is None:
-        return []
     matches = _by_words(rows, words.of(tenant_id, text), most)
     if exact := _named_exactly(tenant_id, text):
         return list(ids.filter(id__in=[*exact, *matches])[:most])
@@ -49,18 +50,37 @@ def _by_words(rows: QuerySet[OperationRow], wanted: list[str], most: int) -> lis
     """A common word fills a page from the first rows, where the index would give a million. A rare one needs it."""
     if not wanted:
         return []
-    has_words = RawSQL(_HAS_WORDS, [[*(f"% {word} %" for word in wanted[:-1]), f"% {wanted[-1]}%"]], BooleanField())
+    patterns = [*(f"% {word} %" for word in wanted[:-1]), f"% {wanted[-1]}%"]
+    has_words = _sql(_HAS_WORDS, patterns)
     found = _among_first(rows, has_words, _NEAR, most)
     if len(found) < most <= len(found) * _FURTHER:
-        found = _among_first(rows, has_words, _NEAR * _FURTHER, most)
-    if len(found) == most:
-        return found
-    # Most searches want the newest, and these can be picked before their operations are read.
-    for newest in (most * _FURTHER, None) if rows.query.order_by == ("-id",) else (None,):
-        indexed = RawSQL(_INDEXED, [" & ".join(wanted) + ":*", newest], BooleanField())
+        found = _among_first(rows, has_words, 2 * _NEAR * _FURTHER, most)
+    query = " & ".join(wanted) + ":*"
+    for periods, newest in _narrowings(rows, most, len(found)) if len(found) < most else ():
+        within = " | ".join(f"p{each:0{PERIOD_DIGITS}x}" for each in periods)
+        indexed = _sql(_INDEXED, f"{query} & ({within})" if within else query, newest)
         if len(found := list(rows.filter(indexed).filter(has_words).values_list("id", flat=True)[:most])) == most:
             break
     return found
+
+
+def _narrowings(rows: QuerySet[OperationRow], most: int, near: int) -> Iterator[tuple[range, int | None]]:
+    """Periods to keep to, and how many of the newest matches to read. Each match that the index gives costs a page."""
+    if rows.query.order_by == ("-id",):
+        if near and (newest := rows.values_list("id", flat=True).first()):
+            yield from ((range(_period(newest) - earlier, _period(newest) + 1), 2 * most) for earlier in (1, 15))
+        yield from ((range(0), 12 * most), (range(0), None))
+    elif oldest := rows.order_by("id").values_list("id", flat=True).first():
+        periods = range(_period(oldest), _period(new_id(clock.now())) + 2)  # One more, for a node whose clock is ahead.
+        yield periods if len(periods) <= _MOST_PERIODS else range(0), None
+
+
+def _period(operation_id: UUID) -> int:
+    return int(operation_id.hex[:PERIOD_DIGITS], 16)
+
+
+def _sql(condition: str, *parameters: object) -> RawSQL:
+    return RawSQL(condition, parameters, BooleanField())
 
 
 def _among_first(rows: QuerySet[OperationRow], matches: RawSQL, tried: int, most: int) -> list[UUID]:

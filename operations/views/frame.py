@@ -28,6 +28,7 @@ from operations.access.models import Principal
 from operations.base import pacing, values
 from operations.base.errors import NotFound, Refusal
 from operations.catalog.configuration import Configuration, configuration_for
+from operations.models import OperationRow
 
 
 class PageRequest(HttpRequest):
@@ -35,6 +36,7 @@ class PageRequest(HttpRequest):
     principal: Principal
     caller: Caller
     configuration: Configuration
+    needing: QuerySet[OperationRow]
     needing_count: str
 
 

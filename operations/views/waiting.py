@@ -41,10 +41,17 @@ def needing(caller: Caller) -> QuerySet[OperationRow]:
     return waiting(caller).filter(asked & unsigned)
 
 
+def needing_here(request: PageRequest) -> QuerySet[OperationRow]:
+    """Building the query costs more than running it, and a page runs it several times."""
+    if not hasattr(request, "needing"):
+        request.needing = needing(request.caller)
+    return request.needing
+
+
 def needing_count(request: PageRequest) -> str:
     """The navigation and the inbox both show it."""
     if not hasattr(request, "needing_count"):
-        request.needing_count = lists.tally(needing(request.caller))
+        request.needing_count = lists.tally(needing_here(request))
     return request.needing_count
 
 

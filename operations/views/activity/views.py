@@ -44,6 +44,8 @@ def _find(caller: Caller, filters: Filters) -> Found:
     rows, sieve = filters.indexed(visibility.visible(caller)).order_by("-id"), filters.sifting()
     horizon = rows.values_list("id", flat=True)[ROWS_SIFTED:].first() if sieve and not words else None
     room = lists.PAGE_ROWS - shown
-    ids = search.first((rows.filter(id__gte=horizon) if horizon else rows).filter(sieve), words, room + 1)
+    ids = search.first(
+        caller.tenant_id, (rows.filter(id__gte=horizon) if horizon else rows).filter(sieve), words, room + 1
+    )
     operations, last = reads.page(ids, room)
     return Found(operations, shown + len(operations), last or horizon)
