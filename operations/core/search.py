@@ -13,7 +13,7 @@ from operations.core import words
 from operations.core.operation import new_id
 from operations.models import PERIOD_DIGITS, WORDS_AS_VECTOR, OperationRow
 
-_NEAR, _FURTHER, _MOST_PERIODS = 600, 5, 200
+_NEAR, _FURTHER, _MOST_PERIODS = 300, 8, 200
 _HAS_WORDS = """
 (SELECT words LIKE ALL(%s) FROM proposal WHERE operation_id = "operation"."id" AND version = "operation"."version")
 """
@@ -59,7 +59,8 @@ def _by_words(rows: QuerySet[OperationRow], wanted: list[str], most: int) -> lis
     for periods, newest in _narrowings(rows, most, len(found)) if len(found) < most else ():
         within = " | ".join(f"p{each:0{PERIOD_DIGITS}x}" for each in periods)
         indexed = _sql(_INDEXED, f"{query} & ({within})" if within else query, newest)
-        if len(found := list(rows.filter(indexed).filter(has_words).values_list("id", flat=True)[:most])) == most:
+        current = rows.filter(indexed, Q(version=1) | Q(has_words))  # The index holds the words of every version.
+        if len(found := list(current.values_list("id", flat=True)[:most])) == most:
             break
     return found
 
