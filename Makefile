@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
+# The tests start hundreds of processes, and without bytecode each would compile the whole product.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test lint constraints
 
 run: $(INSTALLED)
 	$(BIN)/countersign demo
 
 test: lint
-	$(BIN)/pytest -n 3
+	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -1,7 +1,7 @@
 """A standing cast for tests: the two example tenants, reached through the API as their users reach them."""
 
-import copy
 import json
+import pickle
 import time
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -28,8 +28,8 @@ _keys = count()
 
 
 @cache
-def _first_document(text):
-    return documents.read(text, "example")[0].data
+def _example(name):
+    return pickle.dumps(documents.read((EXAMPLES / name).read_text().replace("every: 1s", "every: 10ms"), name))
 
 
 def later(**length):
@@ -121,10 +121,11 @@ class Tenant:
     users: dict = field(default_factory=dict)
 
     def __post_init__(self):
-        text = (EXAMPLES / self.example).read_text().replace("every: 1s", "every: 10ms")
-        self.file = copy.deepcopy(_first_document(text))
+        self.file = pickle.loads(_example(self.example))[0].data
         self.slug = self.file["tenant"]
-        applying.apply(text, self.example, {"SIMULATOR_URL": self.simulator.url})
+        applying.apply_documents(
+            pickle.loads(_example(self.example)), self.example, {"SIMULATOR_URL": self.simulator.url}
+        )
         self.id = tenant_named(self.slug).id
         self.operator = Admin(self.id)
 

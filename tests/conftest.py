@@ -25,3 +25,10 @@ def travel(db, simulator):
 @pytest.fixture
 def harbor(db, simulator):
     return Harbor(simulator)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Files that start processes or a browser take longest. They go first, so that no worker ends alone."""
+    slow = {item.path for item in items if {"countersign", "stack", "chromium", "services"} & set(item.fixturenames)}
+    items.sort(key=lambda item: (item.path not in slow, item.path))

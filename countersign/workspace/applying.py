@@ -29,8 +29,12 @@ class Edit:
     after: Json
 
 
-def apply(
-    text: str | bytes,
+def apply(text: str | bytes, source: str, environment: Mapping[str, str], **options: Any) -> list[Edit]:
+    return apply_documents(documents.read(text, source), source, environment, **options)
+
+
+def apply_documents(
+    found: list[Document],
     source: str,
     environment: Mapping[str, str],
     *,
@@ -38,7 +42,6 @@ def apply(
     force: bool = False,
     before_saving: Callable[[Tenant, Workspace], None] | None = None,
 ) -> list[Edit]:
-    found = documents.read(text, source)
     slugs = checking.slugs_of(found, source)
     with transaction.atomic():
         edits = []

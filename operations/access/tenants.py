@@ -1,6 +1,7 @@
 """A tenant's own settings."""
 
 import zoneinfo
+from functools import cache
 from typing import Annotated
 
 from pydantic import AfterValidator
@@ -12,9 +13,11 @@ from operations.base.clock import parse_duration
 from operations.base.limits import SHORTEST_RETENTION_DAYS
 from operations.base.specs import Label, Spec
 
+_zones = cache(zoneinfo.available_timezones)  # It walks the disk.
+
 
 def _is_a_zone(name: str) -> str:
-    if name not in zoneinfo.available_timezones():
+    if name not in _zones():
         raise ValueError("write an IANA time zone, such as Europe/Berlin or UTC")
     return name
 
