@@ -13,7 +13,12 @@ from playwright.sync_api import expect, sync_playwright
 from operations.access.changes import principal_named
 from operations.delivery import heartbeats
 
+# The first takes a quarter less time.
+PROGRAMS = ["chromium-headless-shell", "chromium", "chromium-browser"]
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+VIOLATIONS = """axe.run({resultTypes: ["violations"], preload: false}).then(
+    (found) => found.violations.flatMap((rule) => rule.nodes.map((node) => `${rule.id}: ${node.html} ${node.failureSummary}`))
+)"""
 expect.set_options(timeout=30_000)
 
 
@@ -33,7 +38,7 @@ def chromium():
     """For one module at a time, since Playwright keeps an event loop running in the thread."""
     with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
         patch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "1")
-        program = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
+        program = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, PROGRAMS)), None)
         yield playwright.chromium.launch(executable_path=program, args=QUIET)
 
 
@@ -65,9 +70,10 @@ def visit(chromium, live_server, transactional_db):
 def audit(page):
     """axe finds nothing in light or dark, and nothing scrolls sideways at 320 pixels."""
     wide = page.viewport_size
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(Axe().axe_script + ";0")
     for scheme, size in (("dark", {"width": 320, "height": 700}), ("light", wide)):
         page.emulate_media(color_scheme=scheme)
         page.set_viewport_size(size)
         assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], page.url
-        results = Axe().run(page, options={"resultTypes": ["violations"], "preload": False})
-        assert results.violations_count == 0, f"{page.url}\n{results.generate_report()}"
+        assert page.evaluate(VIOLATIONS) == [], page.url

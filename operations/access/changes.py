@@ -12,10 +12,12 @@ from operations.access.callers import Caller, caller_of
 from operations.access.matrix import Area
 from operations.access.models import DashboardEdit, Notice, Principal, Tenant
 from operations.audit import events
-from operations.base import values
+from operations.base import sql, values
 from operations.base.errors import Conflict, NotFound
 from operations.base.specs import suggest
 from operations.base.values import Json
+
+_LOCK_TENANT = sql.Statement("SELECT id FROM tenant WHERE id = $1::bigint FOR NO KEY UPDATE")
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ def alone(admin: Admin, area: Area) -> Iterator[None]:
     """
     admin.must_manage(area)
     with transaction.atomic():
-        Tenant.objects.select_for_update(no_key=True).get(id=admin.tenant_id)
+        _LOCK_TENANT(admin.tenant_id)
         if admin.caller:
             caller_of(principal_named(admin.tenant_id, admin.caller.principal.handle)).must_manage(area)
         yield

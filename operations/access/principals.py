@@ -6,10 +6,11 @@ from typing import Annotated
 
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
+from django.db import IntegrityError
 from pydantic import AfterValidator, Field, field_validator
 
 from operations.access.callers import Kind
-from operations.access.changes import Admin, alone, must_be_as_seen, principal_named, stamp
+from operations.access.changes import Admin, Overtaken, alone, must_be_as_seen, principal_named, stamp
 from operations.access.matrix import Area
 from operations.access.models import Delegation, Principal, Role, Token
 from operations.audit.events import SYSTEM
@@ -57,7 +58,7 @@ def stamp_of(principal: Principal | None) -> str:
     return stamp(principal and [principal.active, spec_of(principal).written()])
 
 
-def save_principal(admin: Admin, handle: str, spec: PrincipalSpec, *, seen: str | None = None) -> Principal:
+def save_principal(admin: Admin, handle: str, spec: PrincipalSpec, *, seen: str | None = None) -> None:
     """Create a principal, or replace its entry and make it active."""
     with alone(admin, Area.ACCESS), _keeping_an_admin(admin, handle):
         old = Principal.objects.filter(tenant_id=admin.tenant_id, handle=handle).first()
@@ -68,14 +69,16 @@ def save_principal(admin: Admin, handle: str, spec: PrincipalSpec, *, seen: str 
         if old and _is_self(admin, handle) and not _has_same_rights(old, spec):
             raise Forbidden("Nobody changes their own rights. Ask another admin.")
         check_roles(admin.tenant_id, spec.roles)
-        principal, _ = Principal.objects.update_or_create(
-            tenant_id=admin.tenant_id, handle=handle, defaults={**spec.model_dump(mode="json"), "active": True}
-        )
+        fields = {**spec.model_dump(mode="json"), "active": True}
+        try:
+            if not (old and Principal.objects.filter(id=old.id).update(**fields)):
+                Principal.objects.create(tenant_id=admin.tenant_id, handle=handle, **fields)
+        except IntegrityError:  # A delegation creates a person without the lock.
+            raise Overtaken(f"Someone else has just created {handle}. Try again.") from None
         before = spec_of(old).written() if old and old.active else None
         admin.log("save_principal", f"principals/{handle}", before=before, after=spec.written())
         if old:
             admin.notify(f"principals/{handle}")
-        return principal
 
 
 def deactivate_principal(admin: Admin, handle: str) -> None:

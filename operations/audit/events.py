@@ -71,10 +71,10 @@ def appending(entries: str, condition: str = "true") -> str:
     )"""
 
 
-_APPEND = f"WITH {appending('$1')} SELECT 1"
+_APPEND = sql.Statement(f"WITH {appending('$1')} SELECT 1", writes=True)
 
 
 def record(*, tenant_id: int, actor: str, event: str, about: str, detail: JsonObject | None = None) -> None:
     """Write down something that happened outside any operation, in the caller's transaction."""
     entry = Entry(tenant_id=tenant_id, subject=uuid4(), number=1, at=clock.now(), actor=actor, about=about, event=event)
-    sql.value(_APPEND, msgspec.json.encode([chained(entry, "", detail)]).decode())
+    _APPEND(msgspec.json.encode([chained(entry, "", detail)]))

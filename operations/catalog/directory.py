@@ -17,10 +17,13 @@ from operations.catalog.fields import KindSpec
 from operations.catalog.models import Record
 
 RecordKey = Annotated[str, Field(min_length=1, max_length=limits.NAME_CHARACTERS, pattern=r"^[^\x00]*$")]
-_ADD = """
+_ADD = sql.Statement(
+    """
 INSERT INTO record (tenant_id, kind, key, owner, data, updated_at)
 VALUES ($1::bigint, $2, $3, $4, $5::jsonb, $6::timestamptz) ON CONFLICT DO NOTHING RETURNING true
-"""
+""",
+    writes=True,
+)
 
 
 class RecordSpec(Spec):
@@ -75,7 +78,7 @@ def save_record(
         Record.objects.filter(**where).delete()
     elif old:
         Record.objects.filter(**where).update(data=spec.data, owner=spec.owner or "", updated_at=clock.now())
-    elif not sql.value(_ADD, admin.tenant_id, kind, key, spec.owner or "", json.dumps(spec.data), clock.now()):
+    elif not _ADD(admin.tenant_id, kind, key, spec.owner or "", json.dumps(spec.data), clock.now()):
         # There was no row to lock, and someone else has just added it.
         return save_record(admin, kind, key, spec, seen=seen)
     admin.log("save_record", reference(kind, key), before=as_written(old), after=as_written(spec))

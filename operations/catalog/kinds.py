@@ -6,6 +6,12 @@ from operations.base import sql
 from operations.catalog.fields import KindSpec
 from operations.catalog.imports.models import DeclaredKind
 
+_SPEC = sql.Statement(f"SELECT spec FROM {DeclaredKind._meta.db_table} WHERE tenant_id = $1::bigint AND name = $2")
+_LOCK, _SHARE = (
+    sql.Statement(f"SELECT {lock}(hashtextextended('kinds/' || $1, $2::bigint))")
+    for lock in ("pg_advisory_xact_lock", "pg_advisory_xact_lock_shared")
+)
+
 
 def declared(tenant_id: int) -> dict[str, KindSpec]:
     rows = DeclaredKind.objects.filter(tenant_id=tenant_id).order_by("name")
@@ -13,12 +19,10 @@ def declared(tenant_id: int) -> dict[str, KindSpec]:
 
 
 def spec_of(tenant_id: int, kind: str) -> KindSpec:
-    text = DeclaredKind.objects.filter(tenant_id=tenant_id, name=kind).values_list("spec", flat=True).first()
-    return KindSpec.read(json.loads(text or "{}"))
+    return KindSpec.read(json.loads(_SPEC(tenant_id, kind) or "{}"))
 
 
 def hold(tenant_id: int, kind: str, *, to_change: bool = False) -> KindSpec:
     """A kind's declaration, which nobody else can change until the transaction ends."""
-    lock = "pg_advisory_xact_lock" if to_change else "pg_advisory_xact_lock_shared"
-    sql.value(f"SELECT {lock}(hashtextextended('kinds/' || $1, $2::bigint))", kind, tenant_id)
+    (_LOCK if to_change else _SHARE)(kind, tenant_id)
     return spec_of(tenant_id, kind)
