@@ -16,8 +16,8 @@ from operations.delivery import heartbeats
 # The first takes a quarter less time.
 PROGRAMS = ["chromium-headless-shell", "chromium", "chromium-browser"]
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-VIOLATIONS = """axe.run({resultTypes: ["violations"], preload: false}).then(
-    (found) => found.violations.flatMap((rule) => rule.nodes.map((node) => `${rule.id}: ${node.html} ${node.failureSummary}`))
+VIOLATIONS = """axe.run({resultTypes: ["violations"], preload: false}).then(({violations}) =>
+    violations.flatMap((rule) => rule.nodes.map((node) => `${rule.id}: ${node.html} ${node.failureSummary}`))
 )"""
 expect.set_options(timeout=30_000)
 

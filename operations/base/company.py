@@ -14,6 +14,7 @@ from psycopg.pq.abc import PGresult
 
 from operations.base import libpq
 from operations.base.convoy import Convoy
+from operations.base.merging import Call
 
 # Whoever has the floor may be waiting on something slow. After this long a request goes ahead without it.
 _PATIENCE_S = 0.02
@@ -33,18 +34,40 @@ def database() -> Any:
     return _thread.database or connections[DEFAULT_DB_ALIAS]
 
 
-def _carry(calls: Sequence[libpq.Call]) -> Sequence[PGresult | None]:
+def _carry(calls: Sequence[Call]) -> Sequence[PGresult | None]:
     return libpq.run_together(database().pool, calls)
 
 
 class Company:
     def __init__(self) -> None:
-        self.floor = threading.Lock()
+        self._floor, self._lull = threading.Lock(), threading.Condition(threading.Lock())
+        # The threads that have the floor or wait for it.
+        self._busy: set[int] = set()
         # Apart, so that a read waits for no commit.
-        self.reads, self.writes = Convoy(_carry), Convoy(_carry)
+        self.reads, self.writes = Convoy(_carry, self._await_lull), Convoy(_carry, self._await_lull)
 
     def take_floor(self) -> bool:
-        return self.floor.acquire(timeout=_PATIENCE_S)
+        self._busy.add(threading.get_ident())
+        if not (taken := self._floor.acquire(timeout=_PATIENCE_S)):
+            self._rest()
+        return taken
+
+    def leave_floor(self) -> None:
+        self._floor.release()
+        self._rest()
+
+    def _rest(self) -> None:
+        self._busy.discard(threading.get_ident())
+        if not self._busy:
+            with self._lull:
+                self._lull.notify_all()
+
+    def _await_lull(self) -> None:
+        """Those that are still at work will soon need the database too, and one full trip costs less than several."""
+        if self._busy:
+            with self._lull:
+                if self._busy:
+                    self._lull.wait(_PATIENCE_S / 2)
 
     @contextmanager
     def joined(self) -> Iterator[None]:
@@ -63,10 +86,10 @@ def step_aside() -> None:
     """Hold nobody up any longer: at the end of a request, or before it waits for something slow."""
     if _thread.has_floor and _thread.company:
         _thread.has_floor = False
-        _thread.company.floor.release()
+        _thread.company.leave_floor()
 
 
-def run(call: libpq.Call, *, writes: bool) -> PGresult | None:
+def run(call: Call, *, writes: bool) -> PGresult | None:
     """Outside any transaction: with the thread's company if it has one, and alone if that trip failed."""
     result = None
     if company := _thread.company:

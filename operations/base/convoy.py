@@ -19,10 +19,10 @@ class _Trip(Generic[Job, Result]):
 
 
 class Convoy(Generic[Job, Result]):
-    """Jobs gather only while an earlier trip is under way, so a job that comes alone waits for nothing."""
+    """Jobs board while an earlier trip is under way, and then until `gather` returns."""
 
-    def __init__(self, carry: Callable[[Sequence[Job]], Sequence[Result]]) -> None:
-        self._carry = carry
+    def __init__(self, carry: Callable[[Sequence[Job]], Sequence[Result]], gather: Callable[[], object]) -> None:
+        self._carry, self._gather = carry, gather
         self._boarding: _Trip[Job, Result] | None = None
         self._door, self._road = threading.Lock(), threading.Lock()
 
@@ -42,6 +42,7 @@ class Convoy(Generic[Job, Result]):
     def _lead(self, trip: _Trip[Job, Result]) -> None:
         has_road = self._road.acquire(timeout=_PATIENCE_S)  # A trip that is stuck holds up no later one.
         try:
+            self._gather()
             with self._door:
                 self._boarding = None
             trip.results = self._carry(trip.jobs)

@@ -1,7 +1,7 @@
 """Runs prepared statements through libpq itself, since a cursor would cost more than the query."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import psycopg
@@ -11,14 +11,10 @@ from psycopg.pq import ConnStatus, ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGconn, PGresult
 from psycopg_pool import ConnectionPool
 
+from operations.base.merging import Call, merged
+
 Connection = psycopg.Connection[Any]
 _prepared: WeakKeyDictionary[Connection, set[bytes]] = WeakKeyDictionary()
-
-
-class Call(NamedTuple):
-    name: bytes
-    text: bytes
-    values: list[Any]
 
 
 def run(connection: Connection, call: Call) -> PGresult:
@@ -40,10 +36,12 @@ def run_together(pool: ConnectionPool[Any], calls: Sequence[Call]) -> Sequence[P
     try:
         if len(calls) == 1:
             return [run(connection, calls[0])]
-        for call in calls:
+        fewer, places = merged(calls)
+        for call in fewer:
             _prepare(connection, call)
-        results = connection.wait(_pipeline(connection.pgconn, calls))
-        return results if all(each.status == ExecStatus.TUPLES_OK for each in results) else [None] * len(calls)
+        results = connection.wait(_pipeline(connection.pgconn, fewer))
+        is_committed = all(each.status == ExecStatus.TUPLES_OK for each in results)
+        return [results[place] if is_committed else None for place in places]
     finally:
         if connection.pgconn.pipeline_status:
             connection.close()

@@ -7,6 +7,7 @@ from typing import Any
 import psycopg
 
 from operations.base import company, libpq
+from operations.base.merging import Call
 
 _names = count()
 
@@ -20,9 +21,9 @@ class Statement:
     def __init__(self, text: str, *, writes: bool = False) -> None:
         self._name, self._text, self._writes = b"countersign_%d" % next(_names), text.encode(), writes
 
-    def __call__(self, *parameters: object) -> bytes | None:
+    def __call__(self, *parameters: object, rows: frozenset[object] = frozenset()) -> bytes | None:
         values = [each if each is None or type(each) is bytes else str(each).encode() for each in parameters]
-        call, database = libpq.Call(self._name, self._text, values), company.database()
+        call, database = Call(self._name, self._text, values, rows), company.database()
         with database.wrap_database_errors:
             own = database.connection
             result = company.run(call, writes=self._writes) if own is None else libpq.run(own, call)

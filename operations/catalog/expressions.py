@@ -76,6 +76,7 @@ class Expression:
         self.names = frozenset(path.name for path in self.paths)
         self.arguments = {path.steps[1] for path in self.paths if path.name == "args" and len(path.steps) > 1}
         self.constant = int(source) if re.fullmatch("[0-9]{1,15}", source) else None  # As most caps are.
+        self.steps = [(path.name, *path.steps[1:]) for path in self.paths]
         self.is_a_field = self.paths == [tree]
         self.cost = costs.estimator(tree, self.paths)
 
@@ -103,12 +104,12 @@ class Scope:
         if not expression.names.isdisjoint(self._lazy):
             for name in expression.names & self._lazy.keys():
                 self._force(name)
-        given = [self._follow(path) for path in expression.paths]
         # Most expressions only name a field. Anything but a plain value there is left to the library.
-        if expression.is_a_field and type(value := given[0]) in (str, int, bool):
-            self._spend(len(value) if type(value) is str else 0, expression)
+        if expression.is_a_field and type(value := self._follow(expression.steps[0])) in (str, int, bool):
+            if type(value) is str:
+                self._spend(len(value), expression)
             return value
-        self._spend(expression.cost(*map(self._sizes.of, given)), expression)
+        self._spend(expression.cost(*map(self._sizes.of, map(self._follow, expression.steps))), expression)
         self._activation = self._activation or _activation(self.values)
         try:
             result = expression.program.eval(self._activation)
@@ -120,9 +121,9 @@ class Scope:
             raise ExpressionError(next(causes, _plain(value)))
         return value
 
-    def _follow(self, path: syntax.Path) -> Any:
-        value = self.values.get(path.name)
-        for name in path.steps[1:]:
+    def _follow(self, steps: tuple[str, ...]) -> Any:
+        value: Any = self.values
+        for name in steps:
             value = value.get(name) if type(value) is dict else None
         return value
 

@@ -1,5 +1,6 @@
 """A tool's argument schema, and the check of arguments against it."""
 
+import math
 import re
 from itertools import islice
 
@@ -19,7 +20,9 @@ _STEPS_EXPLAINED, _BYTES_EXPLAINED = 10_000, 64 * 2**20
 class Schema:
     def __init__(self, source: JsonObject) -> None:
         self.source = source
-        self._has_alternatives = bool(re.search(rb'"(anyOf|oneOf)"', msgspec.json.encode(source)))
+        text = msgspec.json.encode(source)
+        self._has_alternatives = bool(re.search(rb'"(anyOf|oneOf)"', text))
+        self._most_parts = math.inf if re.search(rb'"\$\w*[rR]ef"', text) else text.count(b"{") + text.count(b",")
         try:
             # The linear-time engine, so that no argument can make a pattern run for long.
             self._validator = jsonschema_rs.validator_for(
@@ -40,12 +43,15 @@ class Schema:
         self.free_text = {str(path[1]) if path[:1] == ("properties",) else "*" for _, path in loose}
 
     def faults(self, arguments: Json) -> list[str]:
-        if (steps := subschemas.steps_to_check(self.source, arguments, limits.SCHEMA_STEPS)) > limits.SCHEMA_STEPS:
+        size = len(msgspec.json.encode(arguments))
+        if (steps := self._most_parts * size) > _STEPS_EXPLAINED:  # Nearly always this bound spares the count.
+            steps = subschemas.steps_to_check(self.source, arguments, limits.SCHEMA_STEPS)
+        if steps > limits.SCHEMA_STEPS:
             return [f"arguments: checking these against the schema would take more than {limits.SCHEMA_STEPS:,} steps"]
         if self._validator.is_valid(arguments):
             return []
         # The library makes every error at once, those of each alternative too, and each quotes its value.
-        if steps <= _STEPS_EXPLAINED and steps * len(msgspec.json.encode(arguments)) <= _BYTES_EXPLAINED:
+        if steps <= _STEPS_EXPLAINED and steps * size <= _BYTES_EXPLAINED:
             return [_told(error) for error in islice(self._validator.iter_errors(arguments), _FAULTS_SHOWN)]
         try:
             if not self._has_alternatives:

@@ -81,6 +81,7 @@ def write_many(changes: Sequence[Change], tenant_version: UUID | None = None) ->
             tenant_version,
             _json(proposals),
             _json(uses),
+            rows=frozenset(change.operation.id for change in changes),
         )
     except DatabaseError as error:
         if isinstance(error.__cause__, _LOST_RACES):
