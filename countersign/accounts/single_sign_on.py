@@ -26,7 +26,7 @@ class SingleSignOnAdapter(DefaultSocialAccountAdapter):
         return sociallogin.user
 
     def pre_social_login(self, request: HttpRequest, sociallogin: SocialLogin) -> None:
-        email = next((each.email.lower() for each in sociallogin.email_addresses if each.verified), "")
+        email = _vouched_address(sociallogin)
         try:
             if sociallogin.state.get("process") == "connect":
                 _must_match(request, email)
@@ -52,6 +52,14 @@ def with_provider(request: HttpRequest, provider_id: str, step: str) -> Any:
         return refused(request, Unavailable("The single sign-on provider is not answering. Try again in a moment."))
 
 
+def _vouched_address(sociallogin: SocialLogin) -> str:
+    # allauth has put it in lower case, which turns the Kelvin sign into the k of someone else's address.
+    claimed = sociallogin.provider.extract_email_addresses(sociallogin.account.extra_data)
+    if any("\N{KELVIN SIGN}" in each.email for each in claimed):
+        return ""
+    return next((each.email.lower() for each in sociallogin.email_addresses if each.verified), "")
+
+
 def _must_match(request: HttpRequest, email: str) -> None:
     """Otherwise whoever set up an account in another's name would keep a way in after its owner reset the password."""
     if getattr(request.user, "email", "") not in ("", email):
@@ -65,9 +73,9 @@ def _admit(request: HttpRequest, sociallogin: SocialLogin, email: str) -> None:
     The address never opens an account that exists, since anyone's admin may have typed it into one.
     """
     people = Principal.objects.filter(kind=Kind.PERSON, active=True, email__iexact=email).exclude(email="")
-    unclaimed = [
-        each for each in people.select_for_update(no_key=True).order_by("id") if not membership.has_account(each)
-    ]
+    # `iexact` compares in upper case, where a dotless i and a long s pass for the plain letters.
+    listed = (each for each in people.select_for_update(no_key=True).order_by("id") if each.email.lower() == email)
+    unclaimed = [each for each in listed if not membership.has_account(each)]
     if not sociallogin.is_existing:
         if not unclaimed:
             raise Forbidden(_why_not(email))

@@ -21,6 +21,11 @@ def test_nobody_else_gets_an_account(harbor, provider, email, verified):
     assert (client.answer.status_code, tenants_of(client), User.objects.count()) == (403, None, 0)
 
 
+def test_an_address_that_only_looks_like_a_listed_one_gets_no_account(harbor, provider):
+    for letters in ("k\N{LATIN SMALL LETTER DOTLESS I}m", "\N{LATIN SMALL LETTER LONG S}am", "\N{KELVIN SIGN}im"):
+        assert tenants_of(single_sign_on(provider, f"{letters}@harbor.example")) is None, ascii(letters)
+
+
 def test_an_address_opens_no_account_until_its_owner_connects_it(harbor, provider):
     sam = joined(harbor, "sam")
     assert "already has an account" in single_sign_on(provider, SAM).answer.text
