@@ -19,6 +19,7 @@ from operations.base import sql
 from operations.base.errors import Conflict
 
 _USERNAMES_LOCK = 0xACC7
+_CHANGES_AT_ONCE = 5  # Each holds the person's `data` twice, which may be megabytes.
 
 
 def has_account(principal: Principal) -> bool:
@@ -80,5 +81,5 @@ def leave(principal: Principal) -> None:
 def _every_address(principal: Principal) -> set[str]:
     """Earlier ones too, so that an admin who first changes the address is not unseen."""
     changes = Event.objects.filter(tenant_id=principal.tenant_id, about=f"principals/{principal.handle}")
-    entries = (events.detail_of(change).get("after") for change in changes.iterator())
+    entries = (events.detail_of(change).get("after") for change in changes.iterator(chunk_size=_CHANGES_AT_ONCE))
     return {principal.email} | {str(entry.get("email", "")) for entry in entries if isinstance(entry, dict)}

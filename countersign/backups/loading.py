@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import islice, takewhile
+from itertools import takewhile
 
 from django.core.management import call_command
 from django.db import connection
@@ -12,7 +12,7 @@ from operations.base.errors import Invalid
 
 _COPY = re.compile(rb"COPY \S+ .*FROM stdin;\n")
 _FOR_PSQL = (rb"\restrict ", rb"\unrestrict ")
-_ROWS_AT_ONCE = 500
+_BYTES_AT_ONCE = 128 * 1024
 # The tables and functions of the schema, except for those of an extension.
 _DROPS = """
 SELECT format('DROP TABLE IF EXISTS %s CASCADE', oid::regclass) FROM pg_class
@@ -48,8 +48,13 @@ def load(script: Iterable[bytes]) -> None:
 
 def _copy(command: bytes, rows: Iterator[bytes]) -> None:
     with connection.wrap_database_errors, connection.connection.cursor().copy(command) as copy:
-        while block := b"".join(islice(rows, _ROWS_AT_ONCE)):
-            copy.write(block)
+        block = bytearray()
+        for row in rows:
+            block += row
+            if len(block) >= _BYTES_AT_ONCE:
+                copy.write(block)
+                block = bytearray()
+        copy.write(block)
 
 
 def bring_up_to_date() -> None:

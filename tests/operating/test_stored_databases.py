@@ -1,7 +1,9 @@
 """Each release leaves a database in tests/fixtures/. This one must open them all."""
 
 import json
+import tracemalloc
 from collections import Counter
+from itertools import repeat
 
 import pytest
 
@@ -12,7 +14,7 @@ from countersign.workspace import applying
 from operations.access.models import Tenant
 from operations.audit import verification
 from operations.audit.models import Event
-from operations.base import clock
+from operations.base import clock, sql
 from operations.catalog import integrations
 from operations.catalog.models import Integration
 from operations.core import staleness, wording
@@ -56,6 +58,18 @@ def test_an_earlier_release_s_database_migrates_and_sends_what_was_waiting(db, s
     assert (sent.state, sent.receipt) == ("completed", "REF-1")
     assert len(simulator.effects) == 1
     assert verification.verify(waiting.tenant_id).events
+
+
+def test_large_rows_are_loaded_without_holding_many_at_once(db):
+    table = [b"CREATE TEMP TABLE large (a text) ON COMMIT DROP;\n", b"COPY large (a) FROM stdin;\n"]
+    script = [*table, *repeat(b"x" * 2**18 + b"\n", 20), b"last\n", b"\\.\n"]
+    tracemalloc.start()
+    try:
+        loading.load(script)
+        assert tracemalloc.get_traced_memory()[1] < 2**21
+    finally:
+        tracemalloc.stop()
+    assert sql.value("SELECT count(*) FROM large") == 21
 
 
 def _standing(operations):
