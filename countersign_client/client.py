@@ -20,6 +20,8 @@ T = TypeVar("T")
 _LONG_POLL_S = 25
 _SHORTEST_POLL_S = 0.5
 _CONNECTIONS = 16
+# These refuse the caller at that moment and not the request, so an earlier try of it may have got through.
+_OF_THE_MOMENT = (401, 403, 429)
 
 
 class _Tools(msgspec.Struct):
@@ -132,4 +134,7 @@ class Countersign:
             raise Unreachable(f"{self.url} answered {response.status}, but not as Countersign does.", key) from None
         if response.status >= 500:
             raise Unreachable(problem.detail, key)
+        earlier = response.retries.history if response.retries else ()
+        if method == "POST" and response.status in _OF_THE_MOMENT and any(each.status != 429 for each in earlier):
+            raise Unreachable(f"One try got no usable answer, and a later one was refused: {problem.detail}", key)
         raise Refused(response.status, problem.code, problem.detail)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import unquote
 
 from countersign_client.shapes import JsonObject
 
@@ -18,9 +19,14 @@ def without_nulls(arguments: JsonObject, schema: JsonObject) -> JsonObject:
 
 
 def referred_to(reference: str, root: JsonObject) -> Any:
-    node: Any = root
-    for step in reference.split("/")[1:]:
-        node = node[step]
+    """None where the reference is not a pointer into this schema."""
+    start, *steps = (step.replace("~1", "/").replace("~0", "~") for step in unquote(reference).split("/"))
+    node: Any = root if start == "#" else None
+    try:
+        for step in steps:
+            node = node[int(step) if isinstance(node, list) else step]
+    except (LookupError, TypeError, ValueError):
+        return None
     return node
 
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from countersign_client import Countersign, Refused, Tool, Unreachable, anthropic_tools, openai_tools, shapes
 from countersign_client.nulls import without_nulls
 from operations import lifecycle
+from operations.catalog.schemas import Schema
 from tests.connect.servers import answering, refusing
 
 
@@ -108,6 +109,13 @@ def test_other_nulls_stay():
     assert without_nulls(arguments, ORDER) == arguments
 
 
+@pytest.mark.parametrize("pointer", ["#/$defs/a~1b/anyOf/0", "#/%24defs/a~1b/anyOf/0"])
+def test_every_pointer_that_a_contract_may_have_is_followed(pointer):
+    schema = Schema(closed(["line"], line={"$ref": pointer}) | {"$defs": {"a/b": {"anyOf": [LINE]}}}).source
+    assert without_nulls({"line": {"sku": "a", "count": None}}, schema) == {"line": {"sku": "a"}}
+    assert openai_tools([tool(schema)]) == openai_tools([tool(closed(["line"], line=LINE))])
+
+
 def test_retries_carry_one_key_and_the_error_gives_it():
     keys, replies = [], [None, (502, {}, b"<html>"), (503, {}, b'{"code": "unavailable", "detail": "Down."}')]
 
@@ -120,6 +128,17 @@ def test_retries_carry_one_key_and_the_error_gives_it():
     assert keys == [raised.value.key] * 3
     with refusing() as url, pytest.raises(Unreachable):
         Countersign(url, "cs_1", retries=0).tools()
+
+
+@pytest.mark.parametrize(
+    ("statuses", "raised"),
+    [((None, 429), Unreachable), ((504, 401), Unreachable), ((429, 429), Refused), ((None, 422), Refused)],
+)
+def test_a_refusal_does_not_hide_an_earlier_try_that_may_have_been_recorded(statuses, raised):
+    replies = [status and (status, {}, b'{"code": "no", "detail": "No."}') for status in statuses]
+    with answering(lambda _: replies.pop(0)) as url, pytest.raises(raised) as error:
+        Countersign(url, "cs_1", retries=1).propose("order", {})
+    assert raised is Refused or error.value.key
 
 
 def test_neither_a_refusal_nor_a_redirect_is_followed_by_another_request():
