@@ -10,6 +10,7 @@ from approvals.pages import changes, choices, deciding, panes
 from approvals.pages.argument_form import ArgumentForm
 from approvals.pages.listing import Listing
 from approvals.pages.preview import Preview
+from operations.base import values
 from operations.base.errors import Conflict, Forbidden
 from operations.core import revising
 from operations.core.operation import Operation
@@ -22,6 +23,7 @@ def edit(request: PageRequest, operation_id: UUID) -> HttpResponse:
     listing, preview = Listing(request), Preview(request, operation_id)
     operation = preview.operation
     digest = request.POST.get("digest", "") if request.method == "POST" else operation.proposal.digest
+    values.check(digest)
     try:
         if request.POST.get("reviewed") == operation.proposal.digest and operation.proposal.by == request.caller.name:
             return _saved(request, listing, operation, operation)  # The same form, sent twice.

@@ -5,6 +5,7 @@ The tenant is in the address and not in the session, so a form in one tab cannot
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache, partial, wraps
 from typing import Any
 from urllib.parse import urlsplit, urlunsplit
@@ -129,7 +130,8 @@ def sign_in_first(request: PageRequest, *, is_page: bool = True) -> HttpResponse
     """A whole sign-in page, and then on to this page. A fragment or a bare action leads back to where it came from."""
     back = request.get_full_path()
     if not is_page or (request.htmx and not request.htmx.boosted):
-        origin = urlsplit(request.htmx.current_url or request.headers.get("Referer") or back)
-        back = urlunsplit(("", "", origin.path, origin.query, ""))
+        with suppress(ValueError):
+            origin = urlsplit(request.htmx.current_url or request.headers.get("Referer") or back)
+            back = urlunsplit(("", "", origin.path, origin.query, ""))
     response = redirect_to_login(back)
     return HttpResponseClientRedirect(response.url) if request.htmx else response

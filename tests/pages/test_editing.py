@@ -65,6 +65,7 @@ def test_what_changes_between_the_check_and_saving_is_shown_again(harbor, desk):
     late = sam.post(refund, "edit/", **fields)
     assert (late.status_code, harbor.stored(refund).approvals) == (409, ())
     assert "amount_cents6000" in late.words
+    assert sam.post(refund, "edit/", digest="\0").status_code == 422
 
 
 def test_one_that_timed_out_can_be_asked_again(harbor, desk):

@@ -1,14 +1,18 @@
 """The pages as people use them, under the real content security policy."""
 
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pytest
+from django.conf import settings
 from django.contrib.sessions.models import Session
+from django.core.exceptions import BadRequest
 from playwright.sync_api import expect
 
 from countersign.stack import supervised
 from operations.access.changes import principal_named
 from operations.base import clock
+from operations.delivery import heartbeats
 from operations.models import OperationRow
 from tests.browser import audit
 from tests.cast import Harbor, Travel
@@ -190,7 +194,7 @@ def test_arrivals_are_offered_a_lost_connection_is_told_and_single_keys_can_be_t
     expect(page.get_by_label("Note")).not_to_be_focused()
 
 
-def test_every_page_is_accessible_with_awkward_content(harbor, simulator, visit, write):
+def test_every_page_is_accessible_with_awkward_content(harbor, simulator, visit, write, monkeypatch):
     page = visit(harbor, "sam", "/t/harbor/")
     audit(page)
     text = "車椅子で入れますか。请问入口有台阶吗？\u202e" + "x" * 300 + " word" * 5000
@@ -211,6 +215,17 @@ def test_every_page_is_accessible_with_awkward_content(harbor, simulator, visit,
     audit(page)
     for path in ("/api/v1/docs", "/nowhere"):
         page.goto(path)
+        audit(page)
+    page.goto("/t/optiverse/review/")
+    page.locator(".cases a").click()
+    page.context.clear_cookies(name=settings.CSRF_COOKIE_NAME)
+    page.get_by_role("button", name="Assign to me").click()
+    expect(heading(page)).to_have_text("That form is out of date")
+    audit(page)
+    for fault, words in ((BadRequest, "That request could not be read"), (RuntimeError, "Something went wrong")):
+        monkeypatch.setattr(heartbeats, "nothing_is_sending", Mock(side_effect=fault))
+        page.goto("/t/optiverse/")
+        expect(heading(page)).to_have_text(words)
         audit(page)
 
 
