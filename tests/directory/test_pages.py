@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from operations.base import limits
 from operations.catalog import browsing
 from operations.catalog.imports.models import Upload, UploadPart
 from tests.browser import audit, signed_in
@@ -31,6 +32,8 @@ def saved(client, review, reason="She asked"):
 
 def test_only_those_who_manage_records_get_in(harbor, travel, ada):
     address = upload(ada, harbor, "id\n1\n")
+    declare(harbor, kind="cart", items="json")
+    assert 'items <span class="muted">json' in ada.get(HOME).text
     for path in (HOME, f"{HOME}kinds/order/", f"{HOME}kinds/order/record/?id=ORD-1", EDIT, address):
         assert (ada.get(path).status_code, signed_in(harbor, "sam").get(path).status_code) == (200, 403)
     assert signed_in(travel, "ada").get(address.replace("harbor", travel.slug)).status_code == 404
@@ -58,6 +61,7 @@ def test_an_edit_says_beforehand_just_which_approvals_expire(harbor, ada):
     review = reviewed(ada, ada.get(EDIT), email="new@example.com")
     assert "1 approval already given will expire" in review.text
     assert operation["id"] in review.text
+    assert [each.proposal.arguments for each, *_ in review.context["effects"].listed] == [{}]
     assert saved(ada, review, reason="").status_code == 422
     assert stored(harbor, "order")["ORD-1"] == before
 
@@ -65,6 +69,18 @@ def test_an_edit_says_beforehand_just_which_approvals_expire(harbor, ada):
     assert json.dumps(stored(harbor, "order")["ORD-1"]) == json.dumps(before | {"email": "new@example.com"})
     sweep()
     assert harbor.sam.get(operation)["approvals"][0]["status"] == "expired"
+
+
+def test_large_changes_end_a_page_of_history_early_and_too_large_a_form_is_explained(harbor, ada, monkeypatch):
+    monkeypatch.setattr(limits, "PORTION_BYTES", 3000)
+    for letter in "abcde":
+        harbor.order("BIG", pad=letter * 1000)
+    pages, before = [], ""
+    while before is not None:
+        page = ada.get(f"{HOME}kinds/order/record/", {"id": "BIG", "before": before}).context
+        pages, before = [*pages, "".join(each.after["data"]["pad"][0] for each, *_ in page["history"])], page["older"]
+    assert pages == ["ed", "cb", "a"]
+    assert "more than 1 MiB" in ada.post(EDIT, {"carried": "x" * (limits.BODY_BYTES + 1)}).text
 
 
 def test_two_admins_never_overwrite_each_other(harbor, ada):

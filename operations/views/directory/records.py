@@ -1,11 +1,14 @@
 """The pages that read the directory."""
 
+from collections.abc import Iterator
+
 from django.http import HttpResponse
 from django.shortcuts import render
 
 from operations.access.matrix import Area
 from operations.audit import trail
 from operations.base import limits
+from operations.base.differences import Difference
 from operations.base.errors import NotFound
 from operations.catalog import browsing, kinds
 from operations.catalog.imports.models import Upload
@@ -25,8 +28,10 @@ def kinds_page(request: PageRequest) -> HttpResponse:
     tenant_id = request.caller.tenant_id
     counts, declared = browsing.counts(tenant_id), kinds.declared(tenant_id)
     uploads = Upload.objects.filter(tenant_id=tenant_id).defer("report", "problems").order_by("-at")[:_IMPORTS]
+    # As lists, since a template would take a field named `items` for the method.
+    types = {name: list(spec.types.items()) for name, spec in declared.items()}
     context = {
-        "kinds": [(name, _bounded(counts.get(name, 0)), declared.get(name)) for name in sorted({*counts, *declared})],
+        "kinds": [(name, _bounded(counts.get(name, 0)), types.get(name)) for name in sorted({*counts, *declared})],
         "uploads": [(each, importing.STATUSES[each.step]) for each in uploads],
     }
     return render(request, "directory/kinds.html", context)
@@ -65,7 +70,7 @@ def record_page(request: PageRequest, kind: str) -> HttpResponse:
     if record is None and not history:
         raise NotFound(f"There is no {kind} with this id.")
     data, declared = record.data if record else {}, kinds.spec_of(tenant_id, kind).fields
-    names = Names(tenant_id, (each.by for each in history))
+    names, shown = Names(tenant_id, (each.by for each in history)), list(_a_page_of(history))
     context = {
         "kind": kind,
         "key": key,
@@ -75,9 +80,16 @@ def record_page(request: PageRequest, kind: str) -> HttpResponse:
             for name in showing.columns_of(declared, [data], limits.LIST_ITEMS)
             if name in data
         ],
-        "history": [
-            (each, names.of(each.by), showing.changes(each.before, each.after)) for each in history[:_REVISIONS]
-        ],
-        "older": history[_REVISIONS - 1].at.isoformat() if len(history) > _REVISIONS else None,
+        "history": [(each, names.of(each.by), changes) for each, changes in shown],
+        "older": history[len(shown) - 1].at.isoformat() if len(history) > len(shown) else None,
     }
     return render(request, "directory/record.html", context)
+
+
+def _a_page_of(history: list[browsing.Revision]) -> Iterator[tuple[browsing.Revision, list[Difference]]]:
+    """Changes are shown whole, so large ones end the page early."""
+    room = limits.PORTION_BYTES
+    for revision in history[:_REVISIONS]:
+        yield revision, (changes := showing.changes(revision.before, revision.after))
+        if (room := room - sum(len(text) for change in changes for text in change)) <= 0:
+            return

@@ -60,6 +60,8 @@ class Effects:
 
 def effects(caller: Caller, seen: Foresight) -> Effects:
     """Keeping the directory gives no right to see operations, so those that the caller cannot see are only counted."""
-    first = {each.id: each for each in sorted(seen.effects, key=lambda each: -each.approvals)[:_EFFECTS_LISTED]}
-    visible = [each for each in reads.operations(list(first)) if visibility.sees(caller, each)]
-    return Effects(seen, [(each, *_OUTCOMES[first[each.id].outcome], first[each.id].approvals) for each in visible])
+    first = sorted(seen.effects, key=lambda each: -each.approvals)[:_EFFECTS_LISTED]
+    outlines = reads.outlines([each.id for each in first])
+    visible = {each.id: each for each in outlines if visibility.sees(caller, each)}
+    listed = [(visible[each.id], *_OUTCOMES[each.outcome], each.approvals) for each in first if each.id in visible]
+    return Effects(seen, listed)
