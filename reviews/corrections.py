@@ -34,7 +34,7 @@ class Remedies:
 def remedies(caller: Caller, operation: Operation) -> Remedies:
     contract = configuration_for(caller).contracts.get(operation.tool)
     made = list(OperationRow.objects.filter(compensates=operation.id).order_by("-id").values_list("id", "state"))
-    latest = reads.operations([id for id, _ in made[:_SHOWN]])
+    latest = sorted(reads.outlines([id for id, _ in made[:_SHOWN]]), key=lambda each: each.id, reverse=True)
     return Remedies(
         is_reversible=contract is not None and contract.spec.effect is not Effect.IRREVERSIBLE,
         tool=contract.spec.compensate.tool if contract and contract.spec.compensate else "",

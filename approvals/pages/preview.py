@@ -110,7 +110,7 @@ class Preview:
             return []
         rows = visibility.visible(self.caller).filter(target=self.operation.target, position__gt=0)
         others = rows.exclude(id=self.operation.id).order_by("-position").values_list("id", flat=True)
-        return reads.operations(list(others[: NEIGHBOURS_SHOWN + 1]))
+        return sorted(reads.outlines(list(others[: NEIGHBOURS_SHOWN + 1])), key=lambda each: -(each.position or 0))
 
     @cached_property
     def delegation(self) -> Delegation | None:

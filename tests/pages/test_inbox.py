@@ -54,6 +54,8 @@ def test_a_decision_opens_the_next_item_under_a_confirmation(harbor, desk):
     page = sam.approve(made[1])
     assert "You approved Refund $70.00 for order ORD-1 Queued" in page.words
     assert "Approve $80.00" in page.words
+    neighbours = [(str(each.id), each.proposal.arguments) for each in page.context["preview"].neighbours]
+    assert neighbours == [(made[1]["id"], {}), (made[0]["id"], {})]
     assert "Approve $60.00" in sam.post(made[2], step="decline", reason="No photo").words
     assert harbor.agent.get(made[2])["say"].startswith("A person declined this: No photo.")
     assert "All done" in sam.approve(made[0]).words
@@ -102,6 +104,12 @@ def test_each_kind_of_emptiness_is_told_apart(harbor, desk):
 @pytest.mark.parametrize("query", [{"view": "x"}, {"as_of": "9" * 30}, {"after": "1"}, {"q": "\0"}, {"q": "a" * 501}])
 def test_a_bad_address_is_refused_in_words(harbor, desk, query):
     assert desk(harbor, "sam").get(**query).status_code == 422
+
+
+def test_a_visitor_is_sent_to_sign_in_whatever_they_came_from_but_not_under_another_host_name(db, client):
+    answer = client.get("/t/harbor/", headers={"HX-Request": "true", "HX-Current-URL": "http://["})
+    assert answer["HX-Redirect"].endswith("?next=/t/harbor/")
+    assert "could not be read" in client.get("/t/harbor/", headers={"Host": "elsewhere.test"}).text
 
 
 def test_the_navigation_counts_unknown_outcomes(travel, desk):

@@ -2,6 +2,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from operations.base import limits
 from tests.browser import signed_in
 from tests.cast import work
 
@@ -27,7 +28,7 @@ def listed(user, query):
         cursor = f"&cursor={page['next']}"
 
 
-def test_the_queue_goes_by_age_or_amount_and_by_owner(harbor, travel):
+def test_the_queue_goes_by_age_or_amount_and_by_owner(harbor, travel, monkeypatch):
     a, b, c, d, e = lose(harbor, 300, 900, 300, 100, 300)
     harbor.rita.call("PUT", f"/reviews/{c}/owner", {})
     assert listed(harbor.rita, "order=age") == [a, b, c, d, e]
@@ -38,6 +39,9 @@ def test_the_queue_goes_by_age_or_amount_and_by_owner(harbor, travel):
     assert travel.rita.call("GET", f"/reviews?order=amount&cursor={a}").status == 422
     page = signed_in(harbor, "rita").get("/t/harbor/review/?order=amount").content.decode()
     assert sorted((a, b, c, d, e), key=page.index) == [b, a, c, e, d]
+    monkeypatch.setattr(limits, "PORTION_BYTES", 1)
+    page = signed_in(harbor, "rita").get(f"/t/harbor/review/?order=amount&after={b}").text
+    assert (f"after={a}" in page, c in page) == (True, False)
 
 
 def test_the_page_makes_no_query_for_each_row(harbor):
