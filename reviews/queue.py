@@ -16,6 +16,7 @@ from operations.core.store import reads
 from operations.lifecycle import State
 from operations.models import OperationRow
 from operations.views import lists
+from operations.views.waiting import in_review, seen_as_staff
 from reviews.models import ReviewCase
 
 
@@ -42,13 +43,8 @@ def is_open_to(caller: Caller, operation: Operation) -> bool:
     return not visibility.tools_with(caller, *SEEING).isdisjoint((operation.tool, ANY_TOOL))
 
 
-def _open_to(caller: Caller) -> QuerySet[OperationRow]:
-    rows, tools = OperationRow.objects.filter(tenant_id=caller.tenant_id), visibility.tools_with(caller, *SEEING)
-    return rows if ANY_TOOL in tools else rows.filter(tool__in=tools)
-
-
 def waiting(caller: Caller, whose: Whose = Whose.ALL) -> QuerySet[OperationRow]:
-    rows = _open_to(caller).filter(state=State.MANUAL_REVIEW)
+    rows = in_review(caller)
     cases = ReviewCase.objects.filter(tenant_id=caller.tenant_id).values("pk")
     match whose:
         case Whose.MINE:
@@ -59,7 +55,7 @@ def waiting(caller: Caller, whose: Whose = Whose.ALL) -> QuerySet[OperationRow]:
 
 
 def being_checked(caller: Caller) -> QuerySet[OperationRow]:
-    return _open_to(caller).filter(state__in=(State.FAILED_UNKNOWN, State.RECONCILING))
+    return seen_as_staff(caller).filter(state__in=(State.FAILED_UNKNOWN, State.RECONCILING))
 
 
 def page(caller: Caller, order: Order, whose: Whose, after: UUID | None = None, size: int = lists.PAGE_ROWS) -> Page:
@@ -74,7 +70,7 @@ def page(caller: Caller, order: Order, whose: Whose, after: UUID | None = None, 
 
 
 def _smaller_than(caller: Caller, after: UUID) -> Q:
-    if (amount := _open_to(caller).filter(id=after).values_list("amount_minor", flat=True).first()) is None:
+    if (amount := seen_as_staff(caller).filter(id=after).values_list("amount_minor", flat=True).first()) is None:
         raise Invalid("That cursor is not from this list.")
     return Q(amount_minor__lte=amount) & (Q(amount_minor__lt=amount) | Q(id__gt=after))
 

@@ -12,6 +12,7 @@ from operations.base import text, values
 from operations.base.errors import Invalid
 from operations.base.values import Json, JsonObject
 from operations.catalog.contracts import Contract
+from operations.views.fields import with_plain_line_ends
 
 _PREFIX = "argument."
 _ABSENT: Any = object()
@@ -49,13 +50,13 @@ class Argument:
         if self.value is _ABSENT or (self.value is None and self.kind not in ("json", "choice")):
             return ""
         if self.kind == "string" and isinstance(self.value, str):
-            return _unix(self.value)
+            return with_plain_line_ends(self.value)
         if self.kind == "choice":
             return self._spelled(self.value)
         return "\n".join(self.value) if self.kind == "lines" else _json(self.value, indent=2)
 
     def read(self, typed: str) -> Json:
-        if (typed := _unix(typed)) == self.shown:
+        if (typed := with_plain_line_ends(typed)) == self.shown:
             return self.value
         if not typed.strip() and not (self.is_required and self.kind in ("string", "lines")):
             return _ABSENT
@@ -143,11 +144,6 @@ def _plain(node: Any, root: JsonObject) -> JsonObject:
 
 def _is_a_line(item: Json) -> bool:
     return isinstance(item, str) and item.strip().splitlines() == [item]
-
-
-def _unix(typed: str) -> str:
-    """A browser ends every line with CR LF."""
-    return typed.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _json(value: Json, indent: int | None = None) -> str:

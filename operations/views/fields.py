@@ -11,6 +11,11 @@ from operations.base.specs import problem
 from operations.base.values import JsonObject
 
 
+def with_plain_line_ends(typed: str) -> str:
+    """A browser ends every line with CR LF."""
+    return typed.replace("\r\n", "\n").replace("\r", "\n")
+
+
 class NameField(forms.CharField):
     """A name of the form that a workspace file demands."""
 

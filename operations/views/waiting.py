@@ -4,7 +4,7 @@ from django.db.models import BooleanField, Q, QuerySet
 from django.db.models.expressions import RawSQL
 
 from operations.access.callers import Caller
-from operations.access.matrix import ANY_TOOL, Right
+from operations.access.matrix import ANY_TOOL, SEEING, Right
 from operations.base import clock
 from operations.core import visibility
 from operations.lifecycle import State
@@ -22,9 +22,12 @@ def waiting(caller: Caller) -> QuerySet[OperationRow]:
     return visibility.visible(caller).filter(state=State.AWAITING_APPROVAL, expires_at__gt=clock.now())
 
 
+def seen_as_staff(caller: Caller) -> QuerySet[OperationRow]:
+    return OperationRow.objects.filter(_on_tools(caller, *SEEING), tenant_id=caller.tenant_id)
+
+
 def in_review(caller: Caller) -> QuerySet[OperationRow]:
-    as_staff = _on_tools(caller, Right.VIEW, Right.APPROVE, Right.RESOLVE)
-    return visibility.visible(caller).filter(as_staff, state=State.MANUAL_REVIEW)
+    return seen_as_staff(caller).filter(state=State.MANUAL_REVIEW)
 
 
 def needing(caller: Caller) -> QuerySet[OperationRow]:

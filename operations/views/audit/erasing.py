@@ -12,7 +12,7 @@ from operations.access.tenants import TenantSpec
 from operations.base import clock, limits
 from operations.base.errors import Invalid, NotFound
 from operations.core import erasure
-from operations.views.directory.forms import ReasonForm
+from operations.views.editing import ReasonForm
 from operations.views.frame import PageRequest, admin_of, page, to
 
 _LISTED = 50

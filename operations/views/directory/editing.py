@@ -21,7 +21,8 @@ from operations.catalog.directory import RecordKey, RecordSpec, as_written
 from operations.catalog.models import Record
 from operations.core import foresight
 from operations.views.directory import showing
-from operations.views.directory.forms import ReasonForm, RecordForm
+from operations.views.directory.forms import RecordForm
+from operations.views.editing import ReasonForm
 from operations.views.frame import PageRequest, admin_of, page, to
 
 

@@ -13,6 +13,7 @@ from operations.base.values import Json
 from operations.catalog.directory import RecordSpec
 from operations.catalog.fields import KindSpec
 from operations.catalog.imports.options import Options
+from operations.views.fields import with_plain_line_ends
 
 _HINTS = {
     "integer": "A whole number",
@@ -23,10 +24,6 @@ _HINTS = {
     "json": "JSON, so text needs quotes",
 }
 _INPUTS = 100
-
-
-class ReasonForm(forms.Form):
-    reason = forms.CharField(help_text="For the audit trail.", max_length=limits.NOTE_CHARACTERS)
 
 
 class RecordForm(forms.Form):
@@ -93,8 +90,8 @@ class RecordForm(forms.Form):
     def _typed_in(self) -> Json:
         data = dict(self.draft.data)
         for index, name in enumerate(self.names):
-            text = _with_plain_line_ends(self.cleaned_data[f"field_{index}"])
-            if text == _with_plain_line_ends(self.fields[f"field_{index}"].initial).strip():
+            text = with_plain_line_ends(self.cleaned_data[f"field_{index}"])
+            if text == with_plain_line_ends(self.fields[f"field_{index}"].initial).strip():
                 continue
             data.pop(name, None)
             try:
@@ -102,10 +99,6 @@ class RecordForm(forms.Form):
             except Invalid as error:
                 raise Mistake((name,), str(error)) from None
         return data
-
-
-def _with_plain_line_ends(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 @cache

@@ -20,7 +20,8 @@ from operations.catalog.imports.items import NOTHING_IMPORTED
 from operations.catalog.imports.models import Step, Upload
 from operations.core.foresight import Foresight
 from operations.views.directory import showing
-from operations.views.directory.forms import OptionsForm, ReasonForm, UploadForm
+from operations.views.directory.forms import OptionsForm, UploadForm
+from operations.views.editing import ReasonForm
 from operations.views.frame import PageRequest, admin_of, page, to
 from operations.views.status import Status
 
