@@ -1,5 +1,6 @@
 import io
 import json
+import zipfile
 from datetime import date
 
 import openpyxl
@@ -27,6 +28,19 @@ def workbook(*sheets, formats=()):
         for cell, code in formats:
             sheet[cell].number_format = code
     book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def written_by_hand(rows, shared_text=""):
+    """A workbook with these rows of XML below its header."""
+    header = '<row><c t="inlineStr"><is><t>id</t></is></c></row>'
+    parts = {
+        "xl/worksheets/sheet1.xml": f"<worksheet><sheetData>{header}{rows}</sheetData></worksheet>",
+        "xl/sharedStrings.xml": f"<sst><si><t>{shared_text}</t></si></sst>",
+    }
+    with zipfile.ZipFile(io.BytesIO(workbook())) as empty, zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for name in {*empty.namelist(), *parts}:
+            archive.writestr(name, parts.get(name) or empty.read(name))
     return file.getvalue()
 
 
@@ -114,11 +128,36 @@ def test_a_file_that_is_wrong_imports_nothing_and_says_where(harbor):
         ("a.xlsx", workbook([[], ["id", "a"], [1, "#N/A"]]), "Row 3: a.*#N/A"),
         ("a.xlsx", workbook([["id"], [1]], [["id"], [2]]), "--sheet"),
         ("a.xlsx", workbook([["id"], *[[]] * 5000, [None] * 1000 + [1]]), "span at most"),
+        ("a.xlsx", written_by_hand("<row r='5000'>" + "<c/>" * 1000 + "<c><v>1</v></c></row>"), "span at most"),
+        ("a.xlsx", written_by_hand('<row><c t="s"><v>0</v></c></row>' * 4000, "x" * 30_000), "unpack to at most"),
+        ("a.xlsx", written_by_hand("<row><c><v>NaN</v></c></row>"), "Row 2: id.*not a number"),
+        ("a.xlsx", written_by_hand("<c " * 100_000), "not an xlsx"),
+        ("a.json", "[" * 5000 + "]" * 5000, "nested"),
+        ("a.json", '[{"id": 1, "a": ' + "9" * 5000 + "}]", "not valid JSON"),
+        ("a.json", '[{"id": "é"}]'.encode("cp1252"), "not UTF-8"),
+        ("a.jsonl", '{"id": 1, "a": 1, "A": 1}', "both read as a"),
         ("a.pdf", CLEAN, "must end with"),
     ]:
         with pytest.raises(Invalid, match=cause):
             load(harbor, content, name)
     assert stored(harbor) == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "whole", "record", "joint", "filling"),
+    [
+        ("a.csv", "id,a\n%s", "%d,%s", "\n", '"\n",'),
+        ("a.jsonl", "%s", '{"id": %d, "a": "%s"}', "\n", "xxxx"),
+        ("a.json", "[%s]", '{"id": %d, "a": "%s"}', ",", r"\\\\"),
+    ],
+)
+def test_one_record_is_bounded_and_the_file_is_not(harbor, monkeypatch, name, whole, record, joint, filling):
+    monkeypatch.setattr(limits, "IMPORTED_RECORD_CHARACTERS", 150_000)
+    monkeypatch.setattr(limits, "PORTION_BYTES", 50_000)
+    records = [record % (number, (r"[{\"\\" + "[" * 14) * 500) for number in range(30)]
+    assert load(harbor, whole % joint.join(records), name).added == 30
+    with pytest.raises(Invalid, match=r"^(Line 3[12]|Item .. or soon after): One record may have at most 150,000"):
+        load(harbor, whole % joint.join([*records, record % (30, filling * 70_000)]), name)
 
 
 def test_owners_come_from_the_named_column_and_otherwise_stay(harbor):

@@ -2,9 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
-from itertools import islice, repeat
-from types import SimpleNamespace
+from itertools import accumulate, islice, repeat
 from typing import Any, TextIO
 
 import ijson
@@ -13,11 +11,13 @@ from operations.base import limits, values
 from operations.base.errors import Invalid, Mistake
 from operations.base.values import Json, JsonObject
 from operations.catalog.fields import quoted
-from operations.catalog.imports.items import Item, Source, Unreadable
+from operations.catalog.imports.items import Item, Metered, Source, Unreadable, numbered_lines, repeated
 from operations.catalog.imports.options import column_name
 
 _ESCAPES = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..|(?P<half_a_pair>\\ud[89a-f]..)", re.IGNORECASE)
 _LONGEST_ESCAPE = 12
+_NO_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_STEPS = dict(zip(b"[{]}", (1, 1, -1, -1), strict=True))
 _SHAPES = "Write a list of objects, or an object that has each record under its id."
 
 
@@ -41,30 +41,47 @@ def read_json(text: TextIO) -> Source:
 
 
 def _entries(text: TextIO) -> Iterator[Item]:
-    as_utf8, faults = SimpleNamespace(read=partial(_read, text)), list[str]()
-    start = [event for event, _ in islice(ijson.basic_parse(as_utf8, multiple_values=True), 3)]
+    start = [event for event, _ in islice(ijson.basic_parse(_Feed(text), multiple_values=True, use_float=True), 3)]
     text.seek(0)
+    feed, faults = _Feed(text), list[str]()
     if start[:1] == ["start_array"]:
-        pairs = zip(repeat(None), ijson.items(as_utf8, "item", use_float=True, map_type=_noting(faults)))
+        pairs = zip(repeat(None), ijson.items(feed, "item", use_float=True, map_type=_noting(faults)))
     elif start in (["start_map", "map_key", "start_map"], ["start_map", "end_map"]):
-        pairs = ijson.kvitems(as_utf8, "", use_float=True, map_type=_noting(faults))
+        pairs = ijson.kvitems(feed, "", use_float=True, map_type=_noting(faults))
     else:
         raise Unreadable(f"{_SHAPES} If each line is a record, end the file's name with .jsonl.")
     for place, (key, value) in enumerate(pairs, 1):
         if faults:
             raise Unreadable(faults[0])
         yield Item(place, _fields(value), key)
+        feed.text.restart()
 
 
-def _read(text: TextIO, size: int) -> bytes:
-    """ijson would turn half of a surrogate pair into another character without a word."""
-    pieces = [text.read(size)]
-    while "\\" in pieces[-1][-_LONGEST_ESCAPE:]:
-        pieces.append(text.read(_LONGEST_ESCAPE))
-    whole = "".join(pieces)
-    if half := next(filter(None, _ESCAPES.findall(whole)), None):
-        raise Unreadable(f"The text holds {half}, which is half of a surrogate pair.")
-    return whole.encode()
+class _Feed:
+    """Gives ijson the text as UTF-8, and stops what it would take without a word."""
+
+    def __init__(self, text: TextIO) -> None:
+        self.text, self._depth, self._is_in_quotes = Metered(text), 0, False
+
+    def read(self, size: int) -> bytes:
+        pieces = [self.text.read(size)]
+        while "\\" in pieces[-1][-_LONGEST_ESCAPE:]:
+            pieces.append(self.text.read(_LONGEST_ESCAPE))
+        whole = "".join(pieces)
+        # It would turn this into another character.
+        if half := next(filter(None, _ESCAPES.findall(whole)), None):
+            raise Unreadable(f"The text holds {half}, which is half of a surrogate pair.")
+        self._check_depth(encoded := whole.encode())
+        return encoded
+
+    def _check_depth(self, piece: bytes) -> None:
+        """ijson's memory grows with the square of the depth."""
+        runs = piece.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"')
+        brackets = b"".join(runs[self._is_in_quotes :: 2]).translate(None, _NO_BRACKETS)
+        depths = list(accumulate(map(_STEPS.__getitem__, brackets), initial=self._depth))
+        if max(depths) > limits.NESTING + 1:  # One level holds the records.
+            raise Unreadable(f"Data may be nested at most {limits.NESTING} deep.")
+        self._depth, self._is_in_quotes = depths[-1], self._is_in_quotes ^ (len(runs) % 2 == 0)
 
 
 def _explained(items: Iterator[Item]) -> Iterator[Item]:
@@ -85,7 +102,7 @@ def read_lines(text: TextIO) -> Source:
     text.seek(0)
     if is_one_list:
         return read_json(text)
-    return Source("Line", (Item(place, _line(line)) for place, line in enumerate(text, 1) if not line.isspace()))
+    return Source("Line", (Item(place, _line(line)) for place, line in numbered_lines(text) if not line.isspace()))
 
 
 def _line(line: str) -> JsonObject | Mistake:
@@ -100,6 +117,5 @@ def _fields(value: Json) -> JsonObject | Mistake:
         return Mistake((), f"{quoted(value)} is not an object, so it cannot be a record.")
     fields = {column_name(name) or name: each for name, each in value.items()}
     if len(fields) < len(value):
-        names = [column_name(name) for name in value]
-        return Mistake((), f"Two keys are both read as {max(names, key=names.count)}. Rename one.")
+        return Mistake((), f"Two keys are both read as {repeated(map(column_name, value))}. Rename one.")
     return fields

@@ -35,7 +35,7 @@ def with_known_types(tenant_id: int, kind: str, declaration: KindSpec) -> KindSp
 
 def _specimens(tenant_id: int, kind: str) -> Iterator[JsonObject]:
     stored = Record.objects.filter(tenant_id=tenant_id, kind=kind).order_by("key")
-    yield from stored.values_list("data", flat=True)[:_RECORDS_LOOKED_AT]
+    yield from stored.values_list("data", flat=True)[:_RECORDS_LOOKED_AT].iterator(chunk_size=20)
     for contract in current_configuration(tenant_id).contracts.values():
         names = [name for name, use in contract.spec.records.items() if use.kind == kind]
         for given in (example.records.get(name) for example in contract.spec.examples for name in names):

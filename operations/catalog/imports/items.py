@@ -1,9 +1,10 @@
 """What a reader finds in a file, and how that becomes records."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from operations.base import limits, values
 from operations.base.errors import Invalid, Mistake
@@ -19,6 +20,44 @@ _ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d[.,]\d+E\+\d\d")
 
 class Unreadable(Invalid):
     code = "unreadable"
+
+
+class Metered:
+    """Text that is refused before one record of it can fill the memory. Call `restart` where a record ends."""
+
+    def __init__(self, text: TextIO) -> None:
+        self._text = text
+        self.restart()
+
+    def restart(self) -> None:
+        self._room = limits.IMPORTED_RECORD_CHARACTERS
+
+    def read(self, size: int) -> str:
+        return self._taken(self._text.read(size))
+
+    def __iter__(self) -> Iterator[str]:
+        while line := self._text.readline(self._room + 1):
+            yield self._taken(line)
+
+    def _taken(self, piece: str) -> str:
+        self._room -= len(piece)
+        if self._room < 0:
+            raise Unreadable(f"One record may have at most {limits.IMPORTED_RECORD_CHARACTERS:,} characters.")
+        return piece
+
+
+def numbered_lines(text: TextIO) -> Iterator[tuple[int, str]]:
+    lines, place = Metered(text), 0
+    try:
+        for place, line in enumerate(lines, 1):
+            yield place, line
+            lines.restart()
+    except Unreadable as error:
+        raise Unreadable(f"Line {place + 1}: {error}") from None
+
+
+def repeated(names: Iterable[str]) -> str | None:
+    return next((name for name, count in Counter(names).items() if name and count > 1), None)
 
 
 class Item(NamedTuple):

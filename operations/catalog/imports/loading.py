@@ -27,6 +27,7 @@ from operations.catalog.models import Record
 
 TABLES = (".csv", ".tsv", ".txt", ".xlsx")
 SUFFIXES = (*TABLES, ".json", ".jsonl", ".ndjson")
+_RECORDS_AT_ONCE = 50  # One may hold megabytes.
 
 
 class _Named(Spec):
@@ -123,7 +124,7 @@ def save_kind(admin: Admin, kind: str, spec: KindSpec | None, *, replaced_next: 
 
 def _converted(tenant_id: int, kind: str, spec: KindSpec, skipped: Collection[str]) -> Iterator[Row]:
     stored = Record.objects.filter(tenant_id=tenant_id, kind=kind).values_list("key", "data")
-    for place, (key, data) in enumerate(stored.iterator(), 1):
+    for place, (key, data) in enumerate(stored.iterator(chunk_size=_RECORDS_AT_ONCE), 1):
         try:
             if key not in skipped:
                 yield Row(place, key, None, spec.conformed(data))

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 from uuid import uuid4
 
@@ -13,7 +12,7 @@ from django.db import DatabaseError, OperationalError, connection, transaction
 
 from operations.access.changes import Admin
 from operations.access.models import Notice
-from operations.base import clock
+from operations.base import clock, limits
 from operations.base.errors import Conflict
 from operations.base.values import Json, JsonObject
 from operations.catalog import kinds
@@ -24,6 +23,7 @@ from operations.catalog.imports.items import PROBLEMS_SHOWN, Problems, Row
 _ROWS_AT_ONCE = 5_000
 _NOTICES = 1_000
 _TRIES = 3
+_encode = msgspec.json.Encoder(enc_hook=str).encode
 
 _REPEATS = f"""
 SELECT place, key, first FROM (SELECT place, key, min(place) OVER (PARTITION BY key) AS first FROM staged) each_one
@@ -77,8 +77,8 @@ class Staged:
         return rows
 
     def fill(self, rows: Iterable[Row], problems: Problems, on_batch: Callable[[], None] = lambda: None) -> None:
-        rows, encode = iter(rows), msgspec.json.Encoder(enc_hook=str).encode
-        while batch := [(*row[:3], encode(row.data).decode()) for row in islice(rows, _ROWS_AT_ONCE)]:
+        rows = iter(rows)
+        while batch := _some(rows):
             _copy(batch)
             self.total += len(batch)
             on_batch()
@@ -131,6 +131,16 @@ class Staged:
         keys = self.run("SELECT key FROM differing WHERE old_data IS NOT NULL") if 0 < changed <= _NOTICES else []
         about = [Notice.EVERYTHING] if changed > _NOTICES else [reference(self.kind, key) for (key,) in keys]
         Notice.objects.bulk_create(Notice(tenant_id=self.tenant_id, about=each) for each in about)
+
+
+def _some(rows: Iterator[Row]) -> list[Sequence[object]]:
+    """The next rows as they are copied. A count alone won't do, since one may hold megabytes."""
+    batch, room = list[Sequence[object]](), limits.PORTION_BYTES
+    for row in rows:
+        batch.append((*row[:3], data := _encode(row.data).decode()))
+        if (room := room - len(data)) <= 0 or len(batch) == _ROWS_AT_ONCE:
+            break
+    return batch
 
 
 def _copy(rows: Iterable[Sequence[object]]) -> None:

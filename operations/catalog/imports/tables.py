@@ -10,7 +10,7 @@ from typing import Any, TextIO
 from operations.base import limits
 from operations.base.errors import Mistake
 from operations.catalog.fields import Cell, KindSpec, quoted
-from operations.catalog.imports.items import Item, Source, Unreadable
+from operations.catalog.imports.items import Item, Metered, Source, Unreadable, numbered_lines, repeated
 from operations.catalog.imports.options import column_name
 
 _SEPARATORS = ",;\t|"
@@ -44,7 +44,7 @@ def items_below(
     names: list[str], rows: Iterable[Cells | tuple[int, Mistake]], id_columns: tuple[str, ...], declaration: KindSpec
 ) -> Iterator[Item]:
     """`rows` hold tidy text, or a workbook's numbers. An empty cell gives no field."""
-    if twice := next((name for name in names if name and names.count(name) > 1), None):
+    if twice := repeated(names):
         raise Unreadable(f"Two columns are both read as {twice}. Rename one.")
     id_column = next(each for each in id_columns if each in names)
     width = max(index for index, name in enumerate(names, 1) if name)
@@ -80,7 +80,7 @@ def _not_a_record(key: str, id_column: str) -> Mistake | None:
 
 def read_csv(text: TextIO, id_columns: tuple[str, ...], declaration: KindSpec) -> Source:
     """The separator is the one that splits the header into the most columns."""
-    top = list(islice(text, limits.HEADER_WITHIN_ROWS))
+    top = list(_top(text))
     if top and "\x00" in top[0]:
         raise UnicodeError
     headers = [(found, each) for each in _SEPARATORS if (found := find_header(_leniently(top, each), id_columns))]
@@ -90,6 +90,14 @@ def read_csv(text: TextIO, id_columns: tuple[str, ...], declaration: KindSpec) -
     text.seek(0)
     rows = (row for row in _lines(text, separator, skipping=place - 1) if row[0] > place)
     return Source("Line", items_below(names, rows, id_columns, declaration))
+
+
+def _top(text: TextIO) -> Iterator[str]:
+    room = limits.IMPORTED_RECORD_CHARACTERS
+    for _, line in islice(numbered_lines(text), limits.HEADER_WITHIN_ROWS):
+        yield line
+        if (room := room - len(line)) <= 0:
+            return
 
 
 def _leniently(lines: list[str], separator: str) -> Iterator[Cells]:
@@ -103,11 +111,14 @@ def _leniently(lines: list[str], separator: str) -> Iterator[Cells]:
 
 
 def _lines(text: TextIO, separator: str, skipping: int) -> Iterator[Cells]:
-    reader = csv.reader(islice(text, skipping, None), delimiter=separator, skipinitialspace=True, strict=True)
-    place = skipping + 1
+    lines, place = Metered(text), skipping + 1
+    reader = csv.reader(islice(lines, skipping, None), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for cells in reader:
             yield place, [tidy(cell) for cell in cells]
             place = skipping + reader.line_num + 1
+            lines.restart()
+    except Unreadable as error:
+        raise Unreadable(f"Line {place}: {error}") from None
     except csv.Error as error:
         raise Unreadable(f"Line {place}: This is not valid CSV ({error}). Check its quotes.") from None
