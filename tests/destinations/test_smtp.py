@@ -106,6 +106,7 @@ def certificate(folder, address="127.0.0.1"):
         ("dot", "nonsense", "unknown", 1),
         # For this smtplib makes up a 500 of its own.
         pytest.param("dot", "250 " + "x" * 9000, "unknown", 1, id="a long line"),
+        pytest.param("dot", f"250-{'x' * 8000}\r\n" * 140 + "250 OK", "unknown", 1, id="too many lines"),
         ("QUIT", "421 Going down", "accepted", 1),
         ("QUIT", "stall", "accepted", 1),
     ],

@@ -75,7 +75,7 @@ class Settings(Destination):
     async def _send(self, upstream: Upstream, outgoing: Outgoing) -> Answer:
         call = msgspec.json.decode(outgoing.body, type=_Call)
         try:
-            tool = next((each for each in await upstream.tools() if each.name == call.name), None)
+            tool = next(iter(await upstream.tools(only=call.name)), None)
         except calls.NoReply as error:
             return not_sent(str(error))
         except NotReady as error:

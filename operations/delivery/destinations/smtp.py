@@ -1,6 +1,7 @@
 """Hands one plain-text mail for one recipient to a mail server."""
 
 import asyncio
+import io
 import re
 import smtplib
 import socket
@@ -133,6 +134,19 @@ def _compose(settings: Settings, mail: Mail, message_id: str) -> bytes:
     return message.as_bytes(policy=message.policy.clone(linesep="\r\n", max_line_length=None))
 
 
+class _Replies(io.BufferedReader):
+    """smtplib keeps every line of a reply, however many there are."""
+
+    _room = limits.REPLY_BYTES
+
+    def readline(self, size: int | None = -1, /) -> bytes:
+        line = super().readline(size)
+        self._room -= len(line)
+        if self._room < 0:
+            raise OSError("The mail server says too much.")
+        return line
+
+
 class _Conversation(smtplib.SMTP):
     """`known` is at every moment what may be said if it stops there. Once it is hung up, no mail starts to leave."""
 
@@ -156,6 +170,11 @@ class _Conversation(smtplib.SMTP):
             if self._line:
                 with closing(self._line), suppress(OSError):
                     self._line.shutdown(socket.SHUT_RDWR)
+
+    def getreply(self) -> tuple[int, bytes]:
+        if self.sock and not self.file:
+            self.file = _Replies(self.sock.makefile("rb", buffering=0))
+        return super().getreply()
 
     def _get_socket(self, host: str, port: int, timeout: float) -> socket.socket:
         plain = socket.create_connection((host, port), timeout)

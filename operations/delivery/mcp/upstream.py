@@ -47,19 +47,22 @@ class Upstream:
         self._version: str | None = protocol.STATELESS
         self.deadline = time.monotonic() + timeout_s
 
-    async def tools(self) -> list[Listed]:
-        """Agree on a revision, and list the tools."""
+    async def tools(self, only: str | None = None) -> list[Listed]:
+        """Agree on a revision, and list the tools. A send keeps `only` its own, since the pages may hold megabytes."""
         found = (await self._request("server/discover", {})).result or {}
         if not isinstance(versions := found.get("supportedVersions"), list) or protocol.STATELESS not in versions:
             await self._shake_hands()
-        tools, cursor = [], None
+        tools, cursor = list[Listed](), None
         for _ in range(limits.MCP_TOOL_PAGES):
             response = await self._request("tools/list", {"cursor": cursor} if cursor else {})
             try:
                 page = msgspec.convert(response.result, _Page)
             except msgspec.ValidationError:
                 break
-            tools += page.tools
+            if only is None:
+                tools += page.tools
+            else:
+                tools = tools or [each for each in page.tools if each.name == only]
             if not (cursor := page.next_cursor):
                 return tools
         raise NotReady("tools/list", response.reply)
