@@ -2,17 +2,20 @@
 
 import csv
 import io
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
+from itertools import accumulate
 from typing import Literal, NamedTuple
 from uuid import UUID
 
 import msgspec
-from django.db.models import Q, QuerySet
+from django.db.models import Func, IntegerField, Q, QuerySet
 
 from operations.audit import events
 from operations.audit.models import Event
+from operations.base import limits
 from operations.base.errors import Invalid
 from operations.base.values import JsonObject
 
@@ -109,11 +112,18 @@ def exported(tenant_id: int, filters: Filters, form: str) -> Iterator[bytes]:
     if form == "csv":
         # Without the mark, Excel takes UTF-8 for the local code page.
         yield "\ufeff".encode() + _as_csv([[*names, "erased"]])
-    batch = list(rows[:_EXPORTED_AT_ONCE])
+    batch = _some(rows)
     while batch:
         entries = [_entry(event, names) for event in batch]
         yield _as_csv([list(e.values()) for e in entries]) if form == "csv" else _lines(entries)
-        batch = list(_beyond(rows, place_of(batch[-1]), "gt")[:_EXPORTED_AT_ONCE])
+        batch = _some(_beyond(rows, place_of(batch[-1]), "gt"))
+
+
+def _some(rows: QuerySet[Event]) -> list[Event]:
+    """The first of them, up to the one that fills a portion. The change of a record may hold megabytes."""
+    size = Func("detail", function="octet_length", output_field=IntegerField())
+    totals = list(accumulate(rows.values_list(size, flat=True)[:_EXPORTED_AT_ONCE]))
+    return list(rows[: min(bisect_left(totals, limits.PORTION_BYTES) + 1, _EXPORTED_AT_ONCE)])
 
 
 _lines = msgspec.json.Encoder().encode_lines

@@ -23,6 +23,7 @@ from operations.core.erasure_content import in_batches
 from operations.models import OperationRow, ProposalRow
 
 _MENTIONS_LISTED = 20
+_ROWS_AT_ONCE = 20  # One may hold megabytes.
 _AN_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -95,7 +96,8 @@ def find_operations(person: Principal) -> tuple[set[UUID], set[UUID]]:
     # A rule that read `earlier` left a copy of the earlier operations' arguments.
     followers = ours.filter(target__in=operations_of(person).exclude(target="").values("target"))
     recalling = proposals.filter(operation_id__in=followers.values("id"), inputs__contains='"earlier":[{')
-    whole |= {each for each, text in recalling.values_list("operation_id", "inputs").iterator() if _names(text, own)}
+    recalled = recalling.values_list("operation_id", "inputs").iterator(chunk_size=_ROWS_AT_ONCE)
+    whole |= {each for each, text in recalled if _names(text, own)}
 
     details = Event.objects.filter(tenant_id=person.tenant_id, about="").exclude(detail="")
     whole |= set(details.filter(_holding_address(person, "detail")).values_list("subject", flat=True))
@@ -116,18 +118,21 @@ def erase_from_changes(erasure: Erasure, person: Principal) -> None:
         erasure, changes.filter(Q(about__in=about) | _as_owner(person, "detail") | _holding_address(person, "detail"))
     )
     for batch in in_batches(list(changes.filter(actor=person.handle).values_list("subject", flat=True))):
-        _erase_reasons(erasure, changes.filter(subject__in=batch))
+        _erase_reasons(erasure, changes.filter(subject__in=batch).iterator(chunk_size=_ROWS_AT_ONCE))
 
 
 @transaction.atomic
 def _erase_reasons(erasure: Erasure, changes: Iterable[Event]) -> None:
     """An admin's reasons go. What they changed is not theirs, so it is written down again without them."""
-    reasoned = [(event, detail) for event in changes if (detail := events.detail_of(event)).pop("reason", None)]
-    for event, detail in reasoned:
-        first = {"event": event.event, "actor": event.actor, "at": event.at.isoformat()}
-        restated = {"first": first, **detail}
-        events.record(tenant_id=event.tenant_id, actor=erasure.by, event="restate", about=event.about, detail=restated)
-    erasure_content.erase_changes(erasure.tenant_id, erasure.by, [event.subject for event, _ in reasoned])
+    reasoned = []
+    for event in changes:
+        if (detail := events.detail_of(event)).pop("reason", None):
+            detail = {"first": {"event": event.event, "actor": event.actor, "at": event.at.isoformat()}, **detail}
+            events.record(
+                tenant_id=event.tenant_id, actor=erasure.by, event="restate", about=event.about, detail=detail
+            )
+            reasoned.append(event.subject)
+    erasure_content.erase_changes(erasure.tenant_id, erasure.by, reasoned)
 
 
 def other_mentions(person: Principal) -> list[str]:

@@ -18,13 +18,16 @@ from operations.models import OperationRow
 
 CHECKED_FOR_AN_EDIT = 100
 CHECKED_FOR_AN_IMPORT = 10_000
-_BATCH = 200
 
 _READERS = f"""
-SELECT o.id, json_agg(json_build_object('kind', %(kind)s, 'key', d.key, 'owner', d.owner, 'data', d.data))::text
+SELECT o.id, array_agg(d.key)
 FROM operation o CROSS JOIN unnest(o.depends_on) ref JOIN differing d ON ref = 'records/' || %(kind)s || '/' || d.key
 WHERE o.tenant_id = %(tenant)s AND o.state IN ({sql.among(WAITING)}) AND d.old_owner IS NOT NULL
 GROUP BY o.id ORDER BY o.id LIMIT {CHECKED_FOR_AN_IMPORT + 1}
+"""
+_CHANGED = """
+SELECT json_build_object('kind', %(kind)s, 'key', key, 'owner', owner, 'data', data)::text FROM differing
+WHERE key = ANY(%(keys)s::text[])
 """
 _OUTCOMES = {Move.DENY: "blocked", Move.DIVERT: "referred", Move.EXPIRE: "expired", Move.ASK_AGAIN: "asked_again"}
 
@@ -67,12 +70,13 @@ def of_edit(tenant_id: int, kind: str, key: str, spec: RecordSpec | None) -> For
 def of_import(staged: Staged) -> Foresight:
     """For records that have been compared."""
     readers, effects = staged.run(_READERS), []
-    checked = readers[:CHECKED_FOR_AN_IMPORT]
-    for start in range(0, len(checked), _BATCH):
-        batch = checked[start : start + _BATCH]
-        entries = (entry for _, text in batch for entry in msgspec.json.decode(text, type=list[Entry]))
-        effects += _effects(staged.tenant_id, [row[0] for row in batch], {(e.kind, e.key): e for e in entries})
-    return Foresight(effects, len(checked), len(readers) > len(checked))
+    keys_of: dict[UUID, list[str]] = dict(readers[:CHECKED_FOR_AN_IMPORT])
+    # Each record is read once for a portion, however many of its operations share it.
+    for portion in portions.of(list(keys_of)):
+        rows = staged.run(_CHANGED, keys=list({key for each in portion for key in keys_of[each]}))
+        entries = (msgspec.json.decode(text, type=Entry) for (text,) in rows)
+        effects += _effects_on(staged.tenant_id, portion, {(each.kind, each.key): each for each in entries})
+    return Foresight(effects, len(keys_of), len(readers) > len(keys_of))
 
 
 def _effects(tenant_id: int, ids: Sequence[UUID], changed: Records) -> list[Effect]:

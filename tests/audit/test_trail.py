@@ -7,6 +7,7 @@ import pytest
 from operations.access.changes import Admin
 from operations.audit import trail
 from operations.audit.models import Event
+from operations.base import limits
 from operations.core import erasure
 from operations.views.audit import events as views
 from tests.browser import audit, signed_in
@@ -75,6 +76,9 @@ def test_exports_hold_every_event_and_no_formula(harbor, travel, ada, monkeypatc
     assert lines[-2]["detail"] == json.loads(rows[-2]["detail"]) == {"because": '=1+1, "é"\nnext'}
     assert (lines[-1]["about"], rows[-1]["about"]) == (" @SUM(A1)", "' @SUM(A1)")
     assert exported(ada, actor="sam", event="decline").count("\n") == 1
+    monkeypatch.setattr(limits, "PORTION_BYTES", 1)
+    pieces = list(trail.exported(harbor.id, trail.Filters(only="changes"), "jsonl"))
+    assert len(pieces) == Event.objects.filter(tenant_id=harbor.id, about__gt="").exclude(detail="").count() + 1
 
 
 def test_reading_and_erasing_in_a_browser(visit, harbor):
