@@ -87,6 +87,11 @@ def test_any_json_as_arguments_is_kept_as_it_was_meant(harbor):
     check()
 
 
+def test_a_body_with_thousands_of_faults_gets_a_short_answer(harbor):
+    answer = harbor.storefront.call("POST", "/delegations", {"records": {"order": [0] * limits.LIST_ITEMS}})
+    assert (answer.status, len(answer["errors"])) == (422, 100)
+
+
 def test_a_list_is_paged_to_its_end(harbor):
     made, seen, cursor = [harbor.refund(9000)["id"] for _ in range(5)], [], ""
     while cursor is not None:

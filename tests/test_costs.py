@@ -65,6 +65,7 @@ def check_arguments(part, value):
 attempts = [
     *(lambda source=source: Scope(given)(Expression(source, given)) for source in sys.argv[1:]),
     lambda: Template("{{ text }}" * 10_000, given).text(Scope(given)),
+    lambda: Scope({})(Expression('minor("1e999990", "USD")', ())),
     lambda: values.parse(b"[" * limits.BODY_BYTES),
     lambda: values.parse(b"9" * limits.BODY_BYTES),
     lambda: documents.read(aliases, "aliases.yaml"),

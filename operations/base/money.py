@@ -26,4 +26,7 @@ def money(minor: int, currency: str) -> str:
 
 def to_minor(major: float | int | str, currency: str) -> int:
     # Through str, because 19.99 * 100 is 1998.999… in binary.
-    return int(Decimal(str(major)).scaleb(decimal_places(currency)).to_integral_value(ROUND_HALF_UP))
+    minor = Decimal(str(major)).scaleb(decimal_places(currency)).to_integral_value(ROUND_HALF_UP)
+    if not minor.is_finite() or abs(minor) >= 2**63:  # Making an integer of "1e999999" would take a minute.
+        raise ValueError("this is not an amount that can be counted")
+    return int(minor)

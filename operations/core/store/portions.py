@@ -13,8 +13,9 @@ _MOST = 500
 def bytes_of(operation_id: str) -> str:
     """SQL for the size of all an operation's proposals. PostgreSQL knows a text's length without reading it."""
     return f"""(
-        SELECT coalesce(sum(octet_length(canonical) + octet_length(inputs) + coalesce(octet_length(notes::text), 0)), 0)
-        FROM proposal WHERE operation_id = {operation_id}
+        SELECT coalesce(sum(
+            octet_length(canonical) + octet_length(inputs) + octet_length(summary) + coalesce(length(notes::text), 0)
+        ), 0) FROM proposal WHERE operation_id = {operation_id}
     )"""
 
 
