@@ -12,6 +12,7 @@ from operations.base import text, values
 from operations.base.errors import Invalid
 from operations.base.values import Json, JsonObject
 from operations.catalog.contracts import Contract
+from operations.catalog.subschemas import referred_to
 from operations.views.fields import with_plain_line_ends
 
 _PREFIX = "argument."
@@ -136,7 +137,7 @@ def _plain(node: Any, root: JsonObject) -> JsonObject:
         return {}
     if len(options := [each for each in node.get("anyOf", ()) if each != {"type": "null"}]) == 1:
         node = _plain(options[0], root) | node
-    if isinstance(defined := root.get("$defs", {}).get(node.get("$ref", "").removeprefix("#/$defs/")), dict):
+    if isinstance(defined := referred_to(root, node.get("$ref", "")), dict):
         node = defined | node
     kinds = [kind for kind in node["type"] if kind != "null"] if isinstance(node.get("type"), list) else []
     return node | {"type": kinds[0]} if len(kinds) == 1 else node

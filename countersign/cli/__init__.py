@@ -35,6 +35,8 @@ def _explanation(error: Exception) -> str | None:
     """What to say of a failure that the user can cure. Any other is a bug, and keeps its traceback."""
     if isinstance(error, Refusal):
         return str(error)
+    if isinstance(error, UnicodeEncodeError) and not "".join(sys.argv).isprintable():
+        return "An argument is not UTF-8 text. Check the terminal's encoding."
     if isinstance(error, OSError):
         return f"{error.filename}: {error.strerror}." if error.filename else str(error)
 

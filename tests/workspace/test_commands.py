@@ -35,6 +35,7 @@ def test_from_init_to_export(run, tmp_path):
     run("apply", "countersign.yaml")
     assert tokens.authenticate(run("token", "acme", "bot").removesuffix("\n")).name == "bot"
 
+    assert "not UTF-8" in run("token", b"acm\xe9", "bot", fails=True)
     assert "Did you mean send_reminder?" in run("pause", "acme", "send_remindr", fails=True)
     run("pause", "acme", "send_reminder", "--reason", "Odd mail")
     assert list(Pause.objects.values_list("name", "reason")) == [("send_reminder", "Odd mail")]

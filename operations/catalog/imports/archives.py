@@ -17,6 +17,8 @@ from operations.catalog.imports.items import Unreadable
 
 _PADS_WITH_ZEROS = re.compile(rb'formatCode="[^".]*00[^".]*"')
 _HOLDS_CELLS = re.compile(r"(worksheets/[^/]*|sharedstrings)\.xml$", re.IGNORECASE)
+# Calamine would read ods and xlsb too, whatever the file is called.
+_OF_OTHER_FORMATS = {"content.xml", "xl/workbook.bin"}
 _DIGITS = "0123456789"
 
 
@@ -29,6 +31,8 @@ def inspect(file: IO[bytes]) -> bool:
     survey, pads = _Survey(), False
     try:
         with zipfile.ZipFile(file) as archive:
+            if not _OF_OTHER_FORMATS.isdisjoint(map(str.lower, archive.namelist())):
+                raise no_workbook()
             _check_size(sum(part.file_size for part in archive.infolist()))
             for part in archive.infolist():
                 with archive.open(part) as opened:

@@ -74,7 +74,9 @@ def _situation(operations: str, lock: str) -> str:
 
 
 _OPERATIONS = sql.Statement(f"WITH o AS ({_BY_IDS}) SELECT ({_with_proposals()})")
-_WITHOUT_CONTENT = _with_proposals(canonical="'{}'", summary="left(summary, 1000)", notes="null", differences="'[]'::json")
+_WITHOUT_CONTENT = _with_proposals(
+    canonical="'{}'", summary="left(summary, 1000)", notes="null", differences="'[]'::json"
+)
 _OUTLINES = sql.Statement(f"WITH o AS ({_BY_IDS}) SELECT ({_WITHOUT_CONTENT})")
 _SITUATION = sql.Statement(_situation(_BY_IDS, ""))
 _LOCKED_SITUATION = sql.Statement(_situation(_DUE_IN_LANE, "FOR SHARE"))
