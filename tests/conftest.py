@@ -1,7 +1,10 @@
+import socket
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 from countersign.simulator import simulating
+from tests import snapshots
 from tests.browser import chromium, visit  # noqa: F401
 from tests.cast import Harbor, Travel
 
@@ -11,20 +14,29 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session")
+def simulator_port():
+    """The example tenants are stored with it. It stays bound, so that nothing else takes it between two tests."""
+    with socket.socket() as held:
+        held.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
+
+
 @pytest.fixture
-def simulator():
-    with simulating() as running:
+def simulator(simulator_port):
+    with simulating(simulator_port) as running:
         yield running
 
 
 @pytest.fixture
 def travel(db, simulator):
-    return Travel(simulator)
+    return snapshots.tenant(Travel, simulator)
 
 
 @pytest.fixture
 def harbor(db, simulator):
-    return Harbor(simulator)
+    return snapshots.tenant(Harbor, simulator)
 
 
 @pytest.hookimpl(trylast=True)

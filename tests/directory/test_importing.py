@@ -228,7 +228,7 @@ def test_bulk_upsert_is_all_or_nothing(harbor, travel):
 
 
 def test_a_workbook_of_another_format_is_not_read_unmeasured(harbor):
-    with zipfile.ZipFile(file := io.BytesIO(workbook(["id"], ["1"])), "a") as archive:
+    with zipfile.ZipFile(file := io.BytesIO(workbook([["id"], ["1"]])), "a") as archive:
         archive.writestr("content.xml", "")
     with pytest.raises(Invalid, match="not an xlsx workbook"):
         load(harbor, file.getvalue(), "items.xlsx")
