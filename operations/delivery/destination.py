@@ -68,7 +68,7 @@ class Destination(Spec):
         return None
 
     def secrets(self) -> list[str]:
-        """Texts to blot out of a reply that echoes them."""
+        """Texts to blot out of a reply or a receipt that echoes them."""
         return []
 
     def is_live(self) -> bool:

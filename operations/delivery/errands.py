@@ -1,6 +1,5 @@
 """Turns a claim or an inquiry into one request. An errand touches no database, and never raises."""
 
-import dataclasses
 import logging
 from collections.abc import Awaitable, Callable
 from datetime import datetime
@@ -11,7 +10,6 @@ import aiohttp
 from operations.base import clock
 from operations.base.calls import Errand
 from operations.base.errors import Refusal
-from operations.base.text import shorten
 from operations.catalog.routes import Route
 from operations.core.gate import Claim
 from operations.core.operation import Operation
@@ -22,7 +20,6 @@ from operations.delivery.reconciliation import Inquiry
 from operations.delivery.reports import Report
 
 logger = logging.getLogger(__name__)
-_EXCERPT_CHARACTERS = 500
 Verb = Callable[[Destination, Outgoing, aiohttp.ClientSession], Awaitable[Answer]]
 
 
@@ -79,6 +76,4 @@ async def _ask(
     except Exception:
         logger.exception("A destination's code failed")
         return unknown("Countersign met a fault of its own while it spoke to the destination.")
-    if not answer.reply:
-        return answer
-    return dataclasses.replace(answer, reply=shorten(endpoint.without_secrets(answer.reply), _EXCERPT_CHARACTERS))
+    return endpoint.fit_to_keep(answer)

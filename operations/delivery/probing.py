@@ -117,8 +117,8 @@ class Probe:
         return dataclasses.replace(self.sample, operation_id=str(uuid4()), key=secrets.token_hex(32))
 
     def _told(self, answer: Answer) -> str:
-        told = f"Receipt {answer.receipt}." if answer.outcome is Outcome.ACCEPTED else f"{answer.detail} {answer.reply}"
-        return self.endpoint.without_secrets(told.strip())
+        kept = self.endpoint.fit_to_keep(answer)
+        return f"Receipt {kept.receipt}." if kept.outcome is Outcome.ACCEPTED else f"{kept.detail} {kept.reply}".strip()
 
 
 def _same(first: Answer, later: Answer) -> bool:

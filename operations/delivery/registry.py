@@ -1,20 +1,24 @@
 """Reads, stores and finds destinations."""
 
 import pkgutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from importlib import import_module
 
-from operations.base import secrets
+from operations.base import limits, secrets
 from operations.base.errors import Mistake, Unavailable
 from operations.base.specs import suggest
+from operations.base.text import shorten
 from operations.catalog import integrations
 from operations.catalog.integrations import Entry
 from operations.catalog.models import Integration
 from operations.catalog.routes import SECTION, Route
 from operations.delivery import destinations
 from operations.delivery.addresses import Address, blot_out
+from operations.delivery.answers import Answer
 from operations.delivery.destination import Destination
+
+_EXCERPT_CHARACTERS = 500
 
 
 @dataclass(frozen=True)
@@ -47,8 +51,14 @@ class Endpoint:
             lookup=self.settings.lookup_terms(),
         )
 
-    def without_secrets(self, text: str) -> str:
-        return blot_out((*self.settings.secrets(), *self.address.hidden, *self.entry.variables.values()), text)
+    def fit_to_keep(self, answer: Answer) -> Answer:
+        """Short, and without secrets. A receipt keeps other variables, such as the domain in a mail's id."""
+        hidden = (*self.settings.secrets(), *self.address.hidden)
+        return replace(
+            answer,
+            receipt=answer.receipt and shorten(blot_out(hidden, answer.receipt), limits.RECEIPT_CHARACTERS),
+            reply=shorten(blot_out((*hidden, *self.entry.variables.values()), answer.reply), _EXCERPT_CHARACTERS),
+        )
 
 
 @lru_cache(maxsize=1024)

@@ -3,6 +3,7 @@ import socket
 import threading
 from contextlib import suppress
 from datetime import timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -131,6 +132,32 @@ def test_a_secret_reaches_the_destination_and_nowhere_else(travel, simulator):
     assert done["preview"]["address"] == f"{simulator.url}/inquiries?t=…"
     stored = [list(model.objects.values()) for model in (Event, Integration, ProposalRow)]
     assert "s3cr3t" not in repr((edits, done, stored))
+
+
+class Echo(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(201)
+        self.send_header("Location", f"{self.path} by {self.headers['Authorization']}")
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
+
+@pytest.mark.parametrize("padding", [0, 465])
+def test_a_receipt_shows_no_secret_that_the_destination_echoes_even_where_it_is_cut(travel, padding):
+    with HTTPServer(("127.0.0.1", 0), Echo) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        desk = {
+            "type": "http",
+            "url": f"http://127.0.0.1:{server.server_port}/{'a' * padding}?t=${{KEY}}",
+            "headers": {"Authorization": "Bearer ${TOKEN}"},
+            "receipt": "headers.location",
+        }
+        variables = {"KEY": "s3cr3t-key", "TOKEN": "s3cr3t-T0KEN-of-some-length"}
+        applying.apply(json.dumps({"tenant": travel.slug, "destinations": {"hotel-desk": desk}}), "f", variables)
+        done = travel.sam.until(travel.approved(), "completed")
+    assert done["receipt"] == f"/{'a' * padding}?t=… by Bearer …"
+    assert "s3cr3t" not in repr((done, list(Event.objects.values())))
 
 
 class TestAWorkerGoesQuiet:

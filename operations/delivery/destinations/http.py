@@ -10,11 +10,10 @@ import aiohttp
 import msgspec
 from pydantic import AfterValidator, model_validator
 
-from operations.base import calls, limits, values
+from operations.base import calls, values
 from operations.base.errors import Invalid
 from operations.base.requests import Headers, check_url
 from operations.base.specs import Period
-from operations.base.text import shorten
 from operations.base.values import JsonObject
 from operations.catalog.expressions import Expression, ExpressionError, Scope
 from operations.catalog.routes import LookupTerms
@@ -137,5 +136,5 @@ def _with_receipt(reply: calls.Reply, source: str | None) -> Answer:
     except (ValueError, RecursionError, ExpressionError, Invalid):
         receipt = None
     if type(receipt) in (str, int) and str(receipt).strip():
-        return accepted(shorten(str(receipt), limits.RECEIPT_CHARACTERS))
+        return accepted(str(receipt))
     return unknown(f"The destination answered {reply.status}, but with no receipt.", reply.excerpt)

@@ -9,13 +9,12 @@ import aiohttp
 import msgspec
 from pydantic import AfterValidator
 
-from operations.base import calls, limits, values
+from operations.base import calls, values
 from operations.base.errors import Invalid, Mistake
 from operations.base.requests import Headers, check_url
-from operations.base.text import shorten
 from operations.base.values import JsonObject
 from operations.catalog.expressions import Expression, ExpressionError, Scope
-from operations.delivery.addresses import Address, blot_out
+from operations.delivery.addresses import Address
 from operations.delivery.answers import Answer, Outcome, accepted, failure, not_sent, refused, unknown
 from operations.delivery.destination import Destination, Outgoing
 from operations.delivery.mcp.messages import Response
@@ -99,8 +98,7 @@ class Settings(Destination):
             return (refused if self.tool_errors == "refused" else unknown)("The tool reported an error.", text)
         if not (receipt := self._receipt(result, text)):
             return unknown("The tool answered, but with no receipt.", text)
-        # The agent reads the receipt, and must never learn the server's credential from it.
-        return accepted(shorten(blot_out(self.secrets(), receipt), limits.RECEIPT_CHARACTERS))
+        return accepted(receipt)
 
     def _receipt(self, result: JsonObject, text: str) -> str:
         if self.receipt is None:
