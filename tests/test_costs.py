@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from operations.base import limits
+from operations.base import limits, sql
 from operations.catalog import costs
 from operations.catalog.expressions import Expression, ExpressionError, Scope
 from operations.catalog.schemas import Schema
@@ -223,3 +223,21 @@ def test_only_so_many_pile_up_on_one_target(harbor, monkeypatch):
     assert (third.status, third["code"], harbor.refund(9000, key="b").status) == (429, "too_many", 200)
     harbor.agent.act("cancel", first)
     assert harbor.refund(9000, key="c").status == 201
+
+
+def records_read():
+    return sql.value("SELECT pg_stat_get_xact_tuples_returned('record_pkey'::regclass)")
+
+
+def test_a_large_directory_is_read_only_where_it_is_named_though_postgresql_takes_it_for_small(harbor):
+    sql.value(
+        """WITH added AS (
+            INSERT INTO record (tenant_id, kind, key, owner, data, updated_at)
+            SELECT $1, 'order', 'OLD-' || n, '', '{}', now() FROM generate_series(1, 2000) n
+        ) SELECT 1""",
+        harbor.id,
+    )
+    before = records_read()
+    harbor.order("ORD-2")
+    assert harbor.sam.until(harbor.sam.approve(harbor.refund(9000)), "completed")
+    assert 0 < records_read() - before < 100

@@ -9,6 +9,7 @@ from django.db import connection, transaction
 
 from countersign.workspace.section import IntegrationSection, Section
 from countersign.workspace.sections import SECTIONS
+from countersign.workspace.sections.records import record_names
 from operations.access.models import Principal, Tenant
 from operations.access.tenants import TenantSpec
 from operations.base import limits
@@ -17,17 +18,11 @@ from operations.base.specs import suggest
 from operations.base.values import Json, JsonObject
 from operations.base.writing import as_yaml
 from operations.catalog.integrations import VARIABLE
-from operations.catalog.models import Record
 
 # Measured as JSON. It leaves room for YAML's indents, and cannot hold more values than a file may.
 PART_BYTES = limits.WORKSPACE_BYTES // 3
 _BATCH = 500
 _LINE_CHARACTERS = 1000
-
-
-def _record_names(tenant_id: int) -> Iterator[str]:
-    rows = Record.objects.filter(tenant_id=tenant_id).order_by("kind", "key").values_list("kind", "key")
-    return map("/".join, rows.iterator())
 
 
 def _handles(tenant_id: int) -> Iterator[str]:
@@ -36,7 +31,7 @@ def _handles(tenant_id: int) -> Iterator[str]:
 
 
 # These can be too large to hold in memory, or in one file. They come last, so the first file has all else.
-_LARGE: dict[str, Callable[[int], Iterator[str]]] = {"principals": _handles, "records": _record_names}
+_LARGE: dict[str, Callable[[int], Iterator[str]]] = {"principals": _handles, "records": record_names}
 
 
 def export(tenant: Tenant, without: Collection[str] = ()) -> str:

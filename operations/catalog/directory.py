@@ -1,7 +1,7 @@
 """The directory: the records from which addresses, amounts and facts come, in place of the model's word."""
 
 import json
-from typing import Annotated
+from typing import Annotated, Self
 
 from django.db import transaction
 from pydantic import Field
@@ -17,6 +17,9 @@ from operations.catalog.fields import KindSpec
 from operations.catalog.models import Record
 
 RecordKey = Annotated[str, Field(min_length=1, max_length=limits.NAME_CHARACTERS, pattern=r"^[^\x00]*$")]
+_HOLD = sql.Statement("""
+SELECT json_build_array(data, owner) FROM record WHERE tenant_id = $1::bigint AND kind = $2 AND key = $3 FOR UPDATE
+""")
 _ADD = sql.Statement(
     """
 INSERT INTO record (tenant_id, kind, key, owner, data, updated_at)
@@ -30,13 +33,17 @@ class RecordSpec(Spec):
     data: JsonObject
     owner: Label | None = None
 
+    @classmethod
+    def of(cls, data: JsonObject, owner: str) -> Self:
+        return cls(data=data, **({"owner": owner} if owner else {}))
+
 
 def reference(kind: str, key: str) -> str:
     return f"records/{kind}/{key}"
 
 
 def spec_of(record: Record) -> RecordSpec:
-    return RecordSpec(data=record.data, **({"owner": record.owner} if record.owner else {}))
+    return RecordSpec.of(record.data, record.owner)
 
 
 def get_record(admin: Admin, kind: str, key: str) -> Record:
@@ -69,8 +76,8 @@ def save_record(
     admin.must_manage(Area.RECORDS)
     spec = spec and conformed(spec, kinds.hold(admin.tenant_id, kind))
     where = {"tenant_id": admin.tenant_id, "kind": kind, "key": key}
-    row = Record.objects.select_for_update().filter(**where).first()
-    old = spec_of(row) if row else None
+    row = _HOLD(admin.tenant_id, kind, key)
+    old = RecordSpec.of(*json.loads(row)) if row else None
     if values.same(as_written(old), as_written(spec)):
         return spec
     must_be_as_seen(seen, stamp_of(old))

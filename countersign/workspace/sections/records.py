@@ -11,8 +11,14 @@ from operations.catalog import directory
 from operations.catalog.directory import RecordKey, RecordSpec
 from operations.catalog.fields import KindSpec
 from operations.catalog.models import Record
+from operations.core.store.ledger import Ledger
 
 _KEYS: TypeAdapter[str] = TypeAdapter(RecordKey)
+
+
+def record_names(tenant_id: int) -> Iterator[str]:
+    rows = Record.objects.filter(tenant_id=tenant_id).order_by("kind", "key").values_list("kind", "key")
+    return map("/".join, rows.iterator())
 
 
 class Records(Section[RecordSpec]):
@@ -35,11 +41,15 @@ class Records(Section[RecordSpec]):
         return directory.conformed(RecordSpec.read(record), world.entries["kinds"].get(kind, KindSpec()))
 
     def stored(self, tenant_id: int, names: Iterable[str] | None) -> dict[str, RecordSpec]:
-        rows, keys = Record.objects.filter(tenant_id=tenant_id).order_by("kind", "key"), defaultdict(list)
-        for name in names or ():
-            keys[name.partition("/")[0]].append(name.partition("/")[2])
-        parts = [rows] if names is None else [rows.filter(kind=kind, key__in=keys[kind]) for kind in keys]
-        return {f"{row.kind}/{row.key}": directory.spec_of(row) for part in parts for row in part}
+        ledger, keys = Ledger(tenant_id), defaultdict(list)
+        for name in record_names(tenant_id) if names is None else names:
+            kind, _, key = name.partition("/")
+            keys[kind].append(key)
+        return {
+            f"{kind}/{key}": RecordSpec.of(entry.data, entry.owner)
+            for kind in keys
+            for key, entry in ledger.records(kind, keys[kind]).items()
+        }
 
     def shown(self, entry: RecordSpec) -> JsonObject:
         return entry.model_dump(mode="json", exclude_defaults=True)

@@ -12,17 +12,18 @@ from operations.lifecycle import UNFINISHED, State
 
 RECENT = timedelta(hours=24)
 
+# `OFFSET 0` keeps each look-up on its own index, whatever size the tables had when the plan was made. With `= ANY`,
+# PostgreSQL would read every record of a kind that it takes for small.
 _RECORDS = """
-SELECT json_agg(r)::text FROM (
+SELECT json_agg(r)::text FROM json_array_elements_text($3::json) wanted CROSS JOIN LATERAL (
     SELECT kind, key, owner, data FROM record
-    WHERE tenant_id = $1::bigint AND kind = $2 AND key = ANY(ARRAY(SELECT json_array_elements_text($3::json))) {lock}
+    WHERE tenant_id = $1::bigint AND kind = $2 AND key = wanted OFFSET 0 {lock}
 ) r
 """
 
 _FREE_RECORDS = sql.Statement(_RECORDS.format(lock=""))
-_HELD_RECORDS = sql.Statement(_RECORDS.format(lock="ORDER BY key FOR SHARE"))
+_HELD_RECORDS = sql.Statement(_RECORDS.format(lock="FOR SHARE"))
 
-# `OFFSET 0` keeps each look-up on its own index, whatever size the tables had when the plan was made.
 _LINES = f"""
 SELECT json_build_object(
     'lines', (
@@ -86,7 +87,7 @@ class Ledger:
 
     def records(self, kind: str, keys: Sequence[str]) -> Mapping[str, Entry]:
         if missing := {key for key in keys if (kind, key) not in self._entries}:
-            rows = self._read_records(self.tenant_id, kind, _json(missing))
+            rows = self._read_records(self.tenant_id, kind, _json(sorted(missing)))
             self._entries |= {(kind, key): None for key in missing}
             self._entries |= {(kind, entry.key): entry for entry in _decode_entries(rows or b"[]")}
         return {key: entry for key in keys if (entry := self._entries[kind, key])}
