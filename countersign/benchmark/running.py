@@ -1,6 +1,7 @@
 """Takes the measurements in turn, and prints each as it comes."""
 
 import asyncio
+import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from countersign.benchmark.loads import percentile
 from countersign.benchmark.stand import Cast, Client, Destination, refs
 from countersign.stack import Address, Supervisor
 from operations.lifecycle import State
+
+_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,8 @@ class _Run:
 
     async def _throughput(self, client: Client) -> None:
         for delay_s in (0, 0.2):
-            rate = await loads.throughput(client, self.destination, self.options.lifecycles, delay_s)
+            once = partial(loads.throughput, client, self.destination, self.options.lifecycles, delay_s)
+            rate = statistics.median([await once() for _ in range(_ROUNDS)])
             self._line(f"Lifecycles, destination answers in {delay_s * 1000:.0f} ms", f"{rate:.0f} /s")
 
     async def _latency(self, client: Client, neighbour: Client) -> None:
