@@ -8,18 +8,22 @@ from uuid import UUID
 from django.http import HttpResponse
 
 from countersign import discovery
-from countersign.api.wire import Authenticated, Bearer
+from countersign.api.wire import Authenticated, secret_of
+from operations.access import tokens
+from operations.access.callers import Caller
 from operations.base import values
 from operations.base.specs import Spec
 
 View = Callable[..., HttpResponse]
-_authenticate = Bearer()
 
 
 def _call(view: View, shape: type[Spec], request: Authenticated, **path: object) -> HttpResponse:
-    request.auth = _authenticate(request)
-    ids = {name: each if isinstance(each, UUID) else UUID(str(each)) for name, each in path.items()}
-    return view(request, payload=shape.read(values.parse(request.body)), **ids)
+    def answer(caller: Caller) -> HttpResponse:
+        request.auth = caller
+        ids = {name: each if isinstance(each, UUID) else UUID(str(each)) for name, each in path.items()}
+        return view(request, payload=shape.read(values.parse(request.body)), **ids)
+
+    return tokens.as_bearer(secret_of(request), answer)
 
 
 def _simple(view: Any) -> View | None:

@@ -17,10 +17,14 @@ class Authenticated(HttpRequest):
     auth: Caller
 
 
+def secret_of(request: HttpRequest) -> str:
+    scheme, _, secret = str(request.META.get("HTTP_AUTHORIZATION", "")).partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else ""
+
+
 class Bearer(HttpBearer):
     def __call__(self, request: HttpRequest) -> Caller:
-        scheme, _, secret = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
-        return self.authenticate(request, secret.strip() if scheme.lower() == "bearer" else "")
+        return self.authenticate(request, secret_of(request))
 
     def authenticate(self, request: HttpRequest, token: str) -> Caller:
         return tokens.authenticate(token)

@@ -1,7 +1,10 @@
 """Bearer tokens. Only their hashes are stored."""
 
 import secrets
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime, timedelta
+from typing import TypeVar
 from uuid import UUID
 
 import msgspec
@@ -13,8 +16,13 @@ from operations.access.matrix import Area
 from operations.access.models import Delegation, Principal, Token
 from operations.base import clock, sql, values
 from operations.base.errors import Conflict, Forbidden, NotFound, Unauthenticated
+from operations.base.presumptions import Refuted
 
+T = TypeVar("T")
 _LAST_USE_PRECISION = timedelta(minutes=1)
+_ROWS_REMEMBERED, _LARGEST_ROW_BYTES = 2_000, 4_000
+# What each token's hash led to when it was last read. It is never believed without being read again.
+_last_rows: dict[str, bytes] = {}
 
 _IDENTITY, _GRANT = ", ".join(Identity.__struct_fields__), ", ".join(Grant.__struct_fields__)
 _AUTHENTICATE = sql.Statement(f"""
@@ -43,17 +51,42 @@ class _Bearer(msgspec.Struct):
         delegated = self.delegation is None or self.delegation.is_live(now)
         return delegated and self.principal.active and (self.agent is None or self.agent.active)
 
+    def was_used_lately(self, now: datetime) -> bool:
+        return self.last_used_at is not None and now - self.last_used_at <= _LAST_USE_PRECISION
+
+    def caller(self) -> Caller:
+        return assemble(self.tenant_id, self.version, self.principal, self.agent, self.delegation)
+
 
 _decode = msgspec.json.Decoder(_Bearer).decode
 
 
 def authenticate(secret: str) -> Caller:
-    row, now = _AUTHENTICATE(_hash(secret)), clock.now()
+    row, now = _AUTHENTICATE(digest := _hash(secret)), clock.now()
+    _remember(digest, row)
     if row is None or not (bearer := _decode(row)).is_live(now):
         raise Unauthenticated("Send a valid token as `Authorization: Bearer TOKEN`. This one is unknown or has ended.")
-    if bearer.last_used_at is None or now - bearer.last_used_at > _LAST_USE_PRECISION:
+    if not bearer.was_used_lately(now):
         Token.objects.filter(id=bearer.id).update(last_used_at=now)
-    return assemble(bearer.tenant_id, bearer.version, bearer.principal, bearer.agent, bearer.delegation)
+    return bearer.caller()
+
+
+def as_bearer(secret: str, act: Callable[[Caller], T]) -> T:
+    """The same as `act(authenticate(secret))`, but a token in steady use is read along with what `act` reads first."""
+    row, now = _last_rows.get(digest := _hash(secret)), clock.now()
+    if row and (bearer := _decode(row)).is_live(now) and bearer.was_used_lately(now):
+        with suppress(Refuted), _AUTHENTICATE.presumed(row, digest):
+            return act(bearer.caller())
+    return act(authenticate(secret))
+
+
+def _remember(digest: str, row: bytes | None) -> None:
+    if row is None or len(row) > _LARGEST_ROW_BYTES:
+        _last_rows.pop(digest, None)
+        return
+    if len(_last_rows) >= _ROWS_REMEMBERED:
+        _last_rows.clear()
+    _last_rows[digest] = row
 
 
 def _hash(secret: str) -> str:

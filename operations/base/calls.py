@@ -10,7 +10,7 @@ import aiohttp
 import uvloop
 from yarl import URL
 
-from operations.base import limits
+from operations.base import limits, presumptions
 
 T = TypeVar("T")
 Errand = Callable[[aiohttp.ClientSession], Awaitable[T]]
@@ -93,6 +93,7 @@ async def _read(response: aiohttp.ClientResponse) -> bytes:
 
 def run_now(errand: Errand[T]) -> T:
     """Run one errand and wait for it, from ordinary code."""
+    presumptions.confirm()
 
     async def run() -> T:
         async with open_session() as session:

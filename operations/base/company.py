@@ -38,13 +38,25 @@ def _carry(calls: Sequence[Call]) -> Sequence[PGresult | None]:
     return libpq.run_together(database().pool, calls)
 
 
+def _carry_reads(jobs: Sequence[Sequence[Call]]) -> list[list[PGresult | None]]:
+    """What several ask alike is asked once."""
+    calls = list(dict.fromkeys(call for job in jobs for call in job))
+    results = dict(zip(calls, _carry(calls), strict=True))
+    return [[results[call] for call in job] for job in jobs]
+
+
+def _carry_writes(jobs: Sequence[Sequence[Call]]) -> list[list[PGresult | None]]:
+    results = iter(_carry([call for job in jobs for call in job]))
+    return [[next(results) for _ in job] for job in jobs]
+
+
 class Company:
     def __init__(self) -> None:
         self._floor, self._lull = threading.Lock(), threading.Condition(threading.Lock())
         # The threads that have the floor or wait for it.
         self._busy: set[int] = set()
         # Apart, so that a read waits for no commit.
-        self.reads, self.writes = Convoy(_carry, self._await_lull), Convoy(_carry, self._await_lull)
+        self.reads, self.writes = Convoy(_carry_reads, self._await_lull), Convoy(_carry_writes, self._await_lull)
 
     def take_floor(self) -> bool:
         self._busy.add(threading.get_ident())
@@ -89,12 +101,12 @@ def step_aside() -> None:
         _thread.company.leave_floor()
 
 
-def run(call: Call, *, writes: bool) -> PGresult | None:
+def run(calls: Sequence[Call], *, writes: bool) -> list[PGresult | None]:
     """Outside any transaction: with the thread's company if it has one, and alone if that trip failed."""
-    result = None
+    results: list[PGresult | None] = [None] * len(calls)
     if company := _thread.company:
         had_floor = _thread.has_floor
         step_aside()
-        result = (company.writes if writes else company.reads)(call)
+        results = (company.writes if writes else company.reads)(calls)
         _thread.has_floor = had_floor and company.take_floor()
-    return result or _carry([call])[0]
+    return [result or _carry([call])[0] for call, result in zip(calls, results, strict=True)]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 class Call(NamedTuple):
     name: bytes
     text: bytes
-    values: list[Any]
+    values: Sequence[Any]
     # The rows that it writes, given only where its lists may be joined with another call's and the result shared.
     rows: frozenset[object] = frozenset()
 

@@ -1,12 +1,13 @@
 """Hand-written SQL, for the few reads and writes that every operation pays for. The rest uses the ORM."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from itertools import count
 from typing import Any
 
 import psycopg
 
-from operations.base import company, libpq
+from operations.base import company, libpq, presumptions
 from operations.base.merging import Call
 
 _names = count()
@@ -22,12 +23,34 @@ class Statement:
         self._name, self._text, self._writes = b"countersign_%d" % next(_names), text.encode(), writes
 
     def __call__(self, *parameters: object, rows: frozenset[object] = frozenset()) -> bytes | None:
+        call = self._call(parameters, rows)
+        if self._writes or company.database().connection is not None:
+            presumptions.confirm()
+        elif presumption := presumptions.pending():
+            confirmation, answer = _answers([presumption.call, call])
+            presumptions.settle(presumption, confirmation)
+            return answer
+        return _answers([call], writes=self._writes)[0]
+
+    def presumed(self, answer: bytes, *parameters: object) -> AbstractContextManager[None]:
+        """Work on as if this read had just given `answer`. If it no longer does, `Refuted` ends the work."""
+        return presumptions.held(presumptions.Presumption(self._call(parameters), answer, _answer))
+
+    def _call(self, parameters: Iterable[object], rows: frozenset[object] = frozenset()) -> Call:
         values = [each if each is None or type(each) is bytes else str(each).encode() for each in parameters]
-        call, database = Call(self._name, self._text, values, rows), company.database()
-        with database.wrap_database_errors:
-            own = database.connection
-            result = company.run(call, writes=self._writes) if own is None else libpq.run(own, call)
-        return result.get_value(0, 0) if result and result.ntuples else None
+        return Call(self._name, self._text, tuple(values), rows)
+
+
+def _answer(call: Call) -> bytes | None:
+    return _answers([call])[0]
+
+
+def _answers(calls: list[Call], *, writes: bool = False) -> list[bytes | None]:
+    database = company.database()
+    with database.wrap_database_errors:
+        own = database.connection
+        results = company.run(calls, writes=writes) if own is None else [libpq.run(own, call) for call in calls]
+    return [each.get_value(0, 0) if each and each.ntuples else None for each in results]
 
 
 def in_transaction() -> bool:
@@ -36,6 +59,7 @@ def in_transaction() -> bool:
 
 def value(statement: str, *parameters: object) -> Any:
     """Run a statement with `$1` placeholders and Python's types; give its one value, or None without a row."""
+    presumptions.confirm()
     database = company.database()
     database.ensure_connection()
     with database.wrap_database_errors:

@@ -42,6 +42,18 @@ def test_each_thread_gets_its_own_answer_and_only_its_own_failure(transactional_
     assert Heartbeat.objects.count() == 10
 
 
+def test_threads_that_read_together_each_get_their_own_answers(transactional_db):
+    company, echo, start = Company(), sql.Statement("SELECT $1::text"), threading.Barrier(12)
+
+    def request(number):
+        start.wait()
+        with company.joined(), echo.presumed(b"%d" % (number % 2), number % 2):
+            return echo(number % 5)
+
+    with ThreadPoolExecutor(12) as threads:
+        assert list(threads.map(request, range(12))) == [b"%d" % (number % 5) for number in range(12)]
+
+
 WRITES = st.builds(
     lambda name, rows, version: Call(name, b"", [json.dumps(rows).encode(), version, b"[]"], frozenset(rows)),
     st.sampled_from([b"insert", b"update"]),

@@ -1,6 +1,8 @@
 import pytest
 
 from countersign.workspace import applying
+from operations.access.models import Token
+from operations.base import clock
 from operations.base.errors import Invalid
 from operations.catalog.models import Record
 from tests.cast import EXAMPLES, Tenant, later, work
@@ -44,6 +46,13 @@ def test_a_change_to_an_order_that_was_just_cancelled_is_refused(retail, shop):
     assert cancellation["preview"]["amount"]["minor"] == 1999
     retail.sam.until(retail.sam.approve(cancellation), "completed")
     assert (move(retail).code, sent(shop), Record.objects.count()) == ("wrong_status", ["cancel_pending_order"], 0)
+
+
+def test_a_token_that_was_just_revoked_causes_no_read_at_the_source(retail, shop):
+    assert [cancel(retail).status, move(retail).status] == [201, 201]
+    Token.objects.update(revoked_at=clock.now())
+    before = list(shop.log)
+    assert (cancel(retail).status, shop.log) == (401, before)
 
 
 def test_it_is_read_afresh_after_a_send_on_the_same_target(retail, shop):

@@ -13,9 +13,11 @@ from approvals import voting
 from countersign.celery import app
 from countersign.simulator import simulating
 from countersign.stack import database
-from operations.base import limits
+from operations.access.models import Token
+from operations.base import clock, limits
 from operations.core import bell
 from operations.delivery import reconciliation
+from operations.models import OperationRow
 from tests.cast import later
 from tests.proof.together import aside, together, uncommitted
 from tests.stack.waiting import eventually
@@ -51,6 +53,14 @@ def test_twenty_requests_with_one_key_make_one_operation(shop, simulator):
     assert len({answer["id"] for answer in answers}) == 1
     shop.sam.until(answers[0], "completed")
     assert (len(shop.sam.call("GET", "/operations")["items"]), len(sends(simulator))) == (1, 1)
+
+
+def test_a_revoked_token_in_steady_use_is_refused_by_every_web_process(shop):
+    assert {each.status for each in together(*[partial(shop.refund, NEEDS_ONE)] * 12)} == {201}
+    assert {each.status for each in together(*[partial(shop.refund, NEEDS_ONE)] * 12)} == {201}
+    Token.objects.filter(principal__tenant_id=shop.id).update(revoked_at=clock.now())
+    assert {each.status for each in together(*[partial(shop.refund, NEEDS_ONE)] * 12)} == {401}
+    assert OperationRow.objects.filter(tenant_id=shop.id).count() == 24
 
 
 def test_of_twins_that_arrive_together_one_runs_unseen(shop, simulator):
