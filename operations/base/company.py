@@ -55,8 +55,11 @@ class Company:
         self._floor, self._lull = threading.Lock(), threading.Condition(threading.Lock())
         # The threads that have the floor or wait for it.
         self._busy: set[int] = set()
+        # Those that will ask for it again after a read.
+        self.reading: set[int] = set()
         # Apart, so that a read waits for no commit.
-        self.reads, self.writes = Convoy(_carry_reads, self._await_lull), Convoy(_carry_writes, self._await_lull)
+        self.reads = Convoy(_carry_reads, lambda: self._await_lull(self._busy))
+        self.writes = Convoy(_carry_writes, lambda: self._await_lull(self._busy, self.reading))
 
     def take_floor(self) -> bool:
         self._busy.add(threading.get_ident())
@@ -74,12 +77,11 @@ class Company:
             with self._lull:
                 self._lull.notify_all()
 
-    def _await_lull(self) -> None:
+    def _await_lull(self, *at_work: set[int]) -> None:
         """Those that are still at work will soon need the database too, and one full trip costs less than several."""
-        if self._busy:
+        if any(at_work):
             with self._lull:
-                if self._busy:
-                    self._lull.wait(_PATIENCE_S / 2)
+                self._lull.wait_for(lambda: not any(at_work), _PATIENCE_S / 2)
 
     @contextmanager
     def joined(self) -> Iterator[None]:
@@ -106,7 +108,12 @@ def run(calls: Sequence[Call], *, writes: bool) -> list[PGresult | None]:
     results: list[PGresult | None] = [None] * len(calls)
     if company := _thread.company:
         had_floor = _thread.has_floor
-        step_aside()
-        results = (company.writes if writes else company.reads)(calls)
-        _thread.has_floor = had_floor and company.take_floor()
+        if had_floor and not writes:
+            company.reading.add(threading.get_ident())
+        try:
+            step_aside()
+            results = (company.writes if writes else company.reads)(calls)
+            _thread.has_floor = had_floor and company.take_floor()
+        finally:
+            company.reading.discard(threading.get_ident())
     return [result or _carry([call])[0] for call, result in zip(calls, results, strict=True)]
