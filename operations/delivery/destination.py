@@ -71,6 +71,10 @@ class Destination(Spec):
         """Texts to blot out of a reply or a receipt that echoes them."""
         return []
 
+    def hidden_in_look_ups(self, written: JsonObject, variables: Mapping[str, str]) -> tuple[str, ...]:
+        """The secret parts of a look-up's address, where it has one of its own."""
+        return ()
+
     def is_live(self) -> bool:
         """Whether the settings themselves show that this is no sandbox."""
         return False

@@ -118,7 +118,8 @@ class Probe:
 
     def _told(self, answer: Answer) -> str:
         kept = self.endpoint.fit_to_keep(answer)
-        return f"Receipt {kept.receipt}." if kept.outcome is Outcome.ACCEPTED else f"{kept.detail} {kept.reply}".strip()
+        told = f"Receipt {kept.receipt}." if kept.outcome is Outcome.ACCEPTED else f"{kept.detail} {kept.reply}"
+        return self.endpoint.without_secrets(told.strip())
 
 
 def _same(first: Answer, later: Answer) -> bool:

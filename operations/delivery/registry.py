@@ -28,6 +28,7 @@ class Endpoint:
     entry: Entry
     settings: Destination
     address: Address
+    credentials: tuple[str, ...]
 
     @classmethod
     def read(cls, entry: Entry) -> "Endpoint":
@@ -35,7 +36,9 @@ class Endpoint:
         if (name := entry.filled.get("type")) not in types:
             raise Mistake(("type",), f"Say which type of destination this is. {suggest(str(name), types)}")
         settings = import_module(f"{destinations.__name__}.{name}").Settings.read(entry.filled)
-        return cls(entry, settings, settings.address(entry.written, entry.variables))
+        address = settings.address(entry.written, entry.variables)
+        hidden = (*address.hidden, *settings.hidden_in_look_ups(entry.written, entry.variables))
+        return cls(entry, settings, address, (*settings.secrets(), *hidden))
 
     def route(self, *, sealed: bool = True) -> Route:
         """Sealing takes the installation's secret key, which `check` does without."""
@@ -51,13 +54,15 @@ class Endpoint:
             lookup=self.settings.lookup_terms(),
         )
 
+    def without_secrets(self, text: str) -> str:
+        return blot_out((*self.credentials, *self.entry.variables.values()), text)
+
     def fit_to_keep(self, answer: Answer) -> Answer:
         """Short, and without secrets. A receipt keeps other variables, such as the domain in a mail's id."""
-        hidden = (*self.settings.secrets(), *self.address.hidden)
         return replace(
             answer,
-            receipt=answer.receipt and shorten(blot_out(hidden, answer.receipt), limits.RECEIPT_CHARACTERS),
-            reply=shorten(blot_out((*hidden, *self.entry.variables.values()), answer.reply), _EXCERPT_CHARACTERS),
+            receipt=answer.receipt and shorten(blot_out(self.credentials, answer.receipt), limits.RECEIPT_CHARACTERS),
+            reply=shorten(self.without_secrets(answer.reply), _EXCERPT_CHARACTERS),
         )
 
 

@@ -137,7 +137,13 @@ def test_a_secret_reaches_the_destination_and_nowhere_else(travel, simulator):
 class Echo(BaseHTTPRequestHandler):
     def do_POST(self):
         self.rfile.read(int(self.headers["Content-Length"]))
-        self.send_response(201)
+        self.echo(201)
+
+    def do_GET(self):
+        self.echo(200)
+
+    def echo(self, status):
+        self.send_response(status)
         self.send_header("Location", f"{self.path} by {self.headers['Authorization']}")
         self.send_header("Content-Length", "0")
         self.end_headers()
@@ -158,6 +164,19 @@ def test_a_receipt_shows_no_secret_that_the_destination_echoes_even_where_it_is_
         done = travel.sam.until(travel.approved(), "completed")
     assert done["receipt"] == f"/{'a' * padding}?t=… by Bearer …"
     assert "s3cr3t" not in repr((done, list(Event.objects.values())))
+
+
+def test_nor_does_the_receipt_of_a_look_up(travel, simulator):
+    with HTTPServer(("127.0.0.1", 0), Echo) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/?t=${{KEY}}&key={{{{ key }}}}"
+        lookup = {"url": url, "receipt": "headers.location", "every": "10ms"}
+        desk = {"type": "http", "url": f"{simulator.url}/inquiries", "lookup": lookup}
+        file = json.dumps({"tenant": travel.slug, "destinations": {"hotel-desk": desk}})
+        applying.apply(file, "f", {"KEY": "s3cr3t-key"})
+        simulator.fail("lose_reply")
+        done = travel.sam.until(travel.approved(), "completed")
+    assert done["receipt"].startswith("/?t=…&key=")
 
 
 class TestAWorkerGoesQuiet:

@@ -87,7 +87,7 @@ class Ledger:
 
     def records(self, kind: str, keys: Sequence[str]) -> Mapping[str, Entry]:
         if missing := {key for key in keys if (kind, key) not in self._entries}:
-            rows = self._read_records(self.tenant_id, kind, _json(sorted(missing)))
+            rows = self._read_records(self.tenant_id, kind, _json(sorted(missing)))  # Locks go in this order.
             self._entries |= {(kind, key): None for key in missing}
             self._entries |= {(kind, entry.key): entry for entry in _decode_entries(rows or b"[]")}
         return {key: entry for key in keys if (entry := self._entries[kind, key])}

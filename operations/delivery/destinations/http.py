@@ -72,6 +72,9 @@ class Settings(Destination):
     def address(self, written: JsonObject, variables: Mapping[str, str]) -> Address:
         return Address.of(written["url"], variables)
 
+    def hidden_in_look_ups(self, written: JsonObject, variables: Mapping[str, str]) -> tuple[str, ...]:
+        return Address.of(written["lookup"]["url"], variables).hidden if self.lookup else ()
+
     def deduplication(self) -> timedelta | None:
         return self.deduplicates_for
 
